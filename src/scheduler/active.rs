@@ -80,11 +80,6 @@ impl ActiveQueues {
         self.entries.lock().iter().map(|entry| entry.queue.len()).sum()
     }
 
-    /// How many queues hold a job.
-    pub(super) fn busy(&self) -> usize {
-        self.entries.lock().iter().filter(|entry| entry.queue.len() > 0).count()
-    }
-
     /// Visits each queue that holds a job.
     pub(super) fn for_each_backlog(&self, now: Instant, mut visit: impl FnMut(&Arc<RunQueue>, Backlog)) {
         for Entry { queue, head } in self.entries.lock().iter_mut() {

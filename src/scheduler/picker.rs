@@ -123,6 +123,11 @@ impl Picker {
         })
     }
 
+    /// How many queues hold a job.
+    pub(super) fn busy_queues(&self) -> usize {
+        self.view.queues.iter().filter(|queue| queue.len() > 0).count()
+    }
+
     /// How many jobs have left the queues by the front.
     pub(super) fn taken(&self) -> u64 {
         self.view.queues.iter().map(|queue| queue.taken()).sum()

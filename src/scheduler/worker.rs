@@ -86,7 +86,7 @@ impl Worker<'_> {
             }
             self.idle_wakes = self.idle_wakes.saturating_add(1);
             let mut woken = Some((Instant::now(), self.context.stats.callbacks()));
-            while self.search() || self.stand_by() {
+            while self.search() || self.stands_by() && self.search() {
                 self.run_jobs();
                 if let Some((woken, before)) = woken.take() {
                     let jobs = (self.context.stats.callbacks() - before).min(1 << 16) as u32;
@@ -176,10 +176,7 @@ impl Worker<'_> {
                 Steal::Retry if cfg!(loom) => thread::yield_now(),
                 Steal::Retry if looks < LOOKS.0 || looks % LOOKS.1 != 0 => pause(),
                 Steal::Retry if scheduler.idle.is_any_backing_off() => break,
-                Steal::Retry => {
-                    scheduler.idle.back_off(true, || std::thread::sleep(BACK_OFF));
-                    scheduler.driver.try_poll();
-                }
+                Steal::Retry => self.back_off(),
             }
             if self.stolen.is_some() || self.sees_jobs(1) {
                 return true;
@@ -225,25 +222,41 @@ impl Worker<'_> {
         found
     }
 
-    /// While another worker keeps up with a stream of tiny jobs, this one would be woken again and again for nothing. So
-    /// it stays a searcher, and looks now and then (benchmark `burst-8`). Returns true if jobs have begun to wait.
-    fn stand_by(&mut self) -> bool {
-        const IDLE_WAKES: u8 = 3;
-        /// During one sleep.
-        const TINY_JOBS: u64 = 64;
-        let Scheduler { idle, driver, .. } = self.scheduler;
-        while self.idle_wakes >= IDLE_WAKES && !cfg!(loom) && idle.may_stand_by() {
+    /// Sleeps briefly, counted as a searcher, so that no other worker is woken in its place.
+    fn back_off(&mut self) {
+        let was_searcher = std::mem::replace(&mut self.is_searcher, true);
+        self.scheduler.idle.back_off(was_searcher, || std::thread::sleep(BACK_OFF));
+        self.scheduler.driver.try_poll();
+    }
+
+    /// Backs off for as long as another worker is better left alone with a stream of small jobs: it keeps up with them
+    /// (benchmark `burst-8`), or they are tiny and all in one queue (benchmark `submit`).
+    #[cold]
+    fn stand_by(&mut self) {
+        /// The fewest jobs, during one sleep, that count as a stream.
+        const STREAM: u64 = 64;
+        loop {
             self.refresh();
-            let before = self.picker.taken();
-            idle.back_off(std::mem::replace(&mut self.is_searcher, true), || std::thread::sleep(BACK_OFF));
             // Count jobs and not callbacks: one job can run any number, and keep its worker from the queues.
+            let (start, before) = (Instant::now(), self.picker.taken());
+            self.back_off();
             let taken = self.picker.taken() - before;
-            if taken < TINY_JOBS || driver.try_poll() && self.sees_jobs(1) || self.sees_jobs(taken) {
-                self.idle_wakes = 0;
-                return self.search();
+            let keeps_up = taken >= STREAM && !self.picker.sees(taken);
+            if self.refresh() || !(keeps_up || are_tiny(taken, start.elapsed()) && self.picker.busy_queues() <= 1) {
+                return;
             }
         }
-        false
+    }
+
+    /// Returns true if the worker has stood by instead of parking, since it would only be woken for nothing again.
+    fn stands_by(&mut self) -> bool {
+        const IDLE_WAKES: u8 = 3;
+        let stands_by = self.idle_wakes >= IDLE_WAKES && !cfg!(loom) && self.scheduler.idle.may_stand_by();
+        if stands_by {
+            self.idle_wakes = 0;
+            self.stand_by();
+        }
+        stands_by
     }
 
     /// Returns true if a job comes sooner than parking would pay.
@@ -306,13 +319,13 @@ impl Worker<'_> {
                 Pick::Nothing => return,
                 Pick::Contended(queue) => {
                     collisions += 1;
-                    self.is_searcher = back_off(scheduler, self.local, queue, collisions);
-                    if self.is_searcher {
-                        return;
+                    if is_better_left_alone(self.local, queue, collisions) {
+                        break;
                     }
                 }
             }
         }
+        self.stand_by();
     }
 
     #[inline]
@@ -418,24 +431,22 @@ fn run_job(context: &Context<'_>, job: impl FnOnce()) {
     context.reclaim_permit();
 }
 
-/// Leaves a queue to the worker that is in it. Returns true if that made the caller a searcher.
+/// Waits a moment for the worker that is in the queue. Returns true if that one is taking tiny jobs.
 #[cold]
-fn back_off(scheduler: &Scheduler, local: &Local, queue: &RunQueue, collisions: u32) -> bool {
-    let are_jobs_tiny_during = |wait: &dyn Fn()| {
-        let (start, before) = (Instant::now(), queue.taken());
-        wait();
-        start.elapsed().as_nanos() <= TINY_JOB.as_nanos() * u128::from(queue.taken() - before)
-    };
+fn is_better_left_alone(local: &Local, queue: &RunQueue, collisions: u32) -> bool {
     if cfg!(loom) || collisions > 16 {
         // The other worker has lost its core while inside, perhaps to this one.
         thread::yield_now();
     } else if local.producer(queue.class).owns(queue) {
         spin_loop();
-    } else if are_jobs_tiny_during(&|| _ = spin_until(4 * TINY_JOB, || false)) {
-        let (queues, epoch) = (&scheduler.queues, scheduler.queues.epoch());
-        let is_all = || queues.epoch() == epoch && queues.busy() <= 1;
-        scheduler.idle.back_off(false, || while are_jobs_tiny_during(&|| std::thread::sleep(BACK_OFF)) && is_all() {});
-        return true;
+    } else {
+        let (start, before) = (Instant::now(), queue.taken());
+        spin_until(4 * TINY_JOB, || false);
+        return are_tiny(queue.taken() - before, start.elapsed());
     }
     false
+}
+
+fn are_tiny(jobs: u64, time: Duration) -> bool {
+    time.as_nanos() <= TINY_JOB.as_nanos() * u128::from(jobs)
 }
