@@ -262,13 +262,10 @@ impl Worker<'_> {
     /// Returns true if a job comes sooner than parking would pay.
     fn spin(&mut self) -> bool {
         let (scheduler, mut spinner, mut found) = (self.scheduler, self.spinner, false);
-        spinner.wait(scheduler.cores() > 1, |may_poll| {
+        spinner.wait(scheduler.cores() > 1, self.context.stats.callbacks(), |may_poll| {
             found = if may_poll { self.finds_job() } else { self.sees_jobs(1) };
             found || scheduler.is_stopping()
         });
-        if found && spinner.is_barred() && self.sees_jobs(2) {
-            spinner.allow_yield();
-        }
         self.spinner = spinner;
         found
     }

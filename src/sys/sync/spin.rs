@@ -97,8 +97,8 @@ impl Adaptive {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Spinner {
     spins: Adaptive,
-    /// The machine is busy, so a yield would hand a whole time slice to some other thread.
-    no_yield_until: Option<Instant>,
+    /// The last yield cost a time slice, as on a busy machine. The next waits for this time, or this count of jobs.
+    no_yield_until: Option<(Instant, u64)>,
     /// Yields in a row that gave the core to another thread for a moment.
     shared_yields: u8,
 }
@@ -107,11 +107,14 @@ impl Spinner {
     const LIMIT: Duration = Duration::from_micros(30);
     /// Between yields.
     const SLICE: Duration = Duration::from_micros(2);
-    /// A yield that takes this long has cost a time slice. None follows for this many times as long.
-    const SLOW_YIELD: (Duration, u32) = (Duration::from_micros(500), 64);
+    /// A yield that takes this long has cost a time slice.
+    const SLOW_YIELD: Duration = Duration::from_micros(500);
+    /// Slow yields may take this share of the time, or else a microsecond for each job.
+    const SLOW_SHARE: u32 = 64;
 
-    /// Returns true if `done` comes true. It is told true after each slice, when it may do something dearer.
-    pub(crate) fn wait(&mut self, has_other_cores: bool, mut done: impl FnMut(bool) -> bool) -> bool {
+    /// Returns true if `done` comes true. It is told true after each slice, when it may do something dearer. `jobs` counts
+    /// those that this thread has run.
+    pub(crate) fn wait(&mut self, has_other_cores: bool, jobs: u64, mut done: impl FnMut(bool) -> bool) -> bool {
         let Self { spins, no_yield_until, shared_yields } = self;
         // Two threads that yield to each other stay on one core. A sleeper is woken on a free one (benchmark `burst-8`).
         if has_other_cores && *shared_yields > 1 && shared_yields.is_power_of_two() {
@@ -127,10 +130,11 @@ impl Spinner {
                     }
                     let before = *slice_end.insert(Instant::now());
                     // The awaited thread may be waiting for this very core (benchmark `work-cycle`).
-                    if no_yield_until.is_none_or(|until| until < before) {
+                    if no_yield_until.is_none_or(|until| until.0 < before || until.1 <= jobs) {
                         std::thread::yield_now();
                         let took = before.elapsed();
-                        *no_yield_until = (took > Self::SLOW_YIELD.0).then(|| before + took * Self::SLOW_YIELD.1);
+                        *no_yield_until = (took > Self::SLOW_YIELD)
+                            .then(|| (before + took * Self::SLOW_SHARE, jobs + took.as_micros() as u64));
                         *shared_yields = if took > Self::SLICE { shared_yields.wrapping_add(1) } else { 0 };
                     }
                     if done(true) {
@@ -139,15 +143,6 @@ impl Spinner {
                 }
                 false
             })
-    }
-
-    pub(crate) fn is_barred(&self) -> bool {
-        self.no_yield_until.is_some()
-    }
-
-    /// The time that the last yield took went to the awaited thread after all.
-    pub(crate) fn allow_yield(&mut self) {
-        self.no_yield_until = None;
     }
 }
 
