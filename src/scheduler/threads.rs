@@ -1,7 +1,7 @@
 //! Starting and joining a pool's threads.
 
 use crate::error::Error;
-use crate::sys::sync::{Mutex, parking, thread, thread_cell};
+use crate::sys::sync::{Mutex, MutexGuard, parking, thread, thread_cell};
 use crate::sys::thread::{Attributes, has_address_space_for, stack_size_with_tls};
 use std::io::{self, ErrorKind::OutOfMemory};
 use std::sync::Arc;
@@ -73,8 +73,9 @@ impl Threads {
             false => Err(OutOfMemory.into()),
         };
         spawned.map_err(Error::ThreadCreation).inspect_err(|_| {
-            self.state.lock().starting -= 1;
-            self.end(None);
+            let mut state = self.state.lock();
+            state.starting -= 1;
+            self.end(state);
         })
     }
 
@@ -98,7 +99,7 @@ impl Threads {
             body(has_priority);
             this.join_ended();
             let handle = own_handle.lock().take();
-            this.end(handle);
+            this.end_this_thread(handle);
         };
         let builder = thread::Builder::new().name(name.into());
         // Locked until it is there, in case the thread ends at once.
@@ -113,9 +114,22 @@ impl Threads {
         spawned.map(|spawned| *handle = Some(spawned))
     }
 
-    fn end(&self, handle: Option<JoinHandle>) {
+    /// The last thread of a pool that lives on has nobody to join it, and would keep its stack. So it starts a detached
+    /// one to do that, which runs no user code and counts as live in its place.
+    fn end_this_thread(self: &Arc<Self>, handle: Option<JoinHandle>) {
         let mut state = self.state.lock();
         state.ended.extend(handle);
+        if state.live == 1 && !state.is_awaited && Arc::strong_count(self) > 1 && !cfg!(loom) {
+            let (this, builder) = (self.clone(), std::thread::Builder::new().stack_size(full_stack_size(1)));
+            let join = move || (this.join_ended(), this.end(this.state.lock())).1;
+            if crate::sys::hosting::spawn(builder, join).is_ok() {
+                return;
+            }
+        }
+        self.end(state);
+    }
+
+    fn end(&self, mut state: MutexGuard<'_, State>) {
         state.live -= 1;
         let wakes = state.live == 0 && state.is_awaited;
         drop(state);
