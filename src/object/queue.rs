@@ -449,7 +449,7 @@ impl Popper {
         let mut locked = shard.try_lock().unwrap_or_else(|| (pause(), shard.lock()).1);
         if locked.waiting.len() > self.left {
             drop(locked);
-            self.pauses.let_batch_build_up(|| shard.lock().waiting.len() as u64);
+            self.pauses.let_batch_build_up(1024, || shard.lock().waiting.len() as u64);
             locked = shard.lock();
         }
         self.left = locked.waiting.len().saturating_sub(1);

@@ -26,6 +26,8 @@ const QUIET_TICKS: u32 = 3;
 const SWEEP_EVERY: usize = 64;
 /// How long a timer's callback or a system call waits behind computing workers before it gets a thread of its own.
 const LONGEST_DELAY: Duration = Duration::from_millis(2);
+/// The same for a high-priority callback.
+const HIGH_DELAY: Duration = Duration::from_micros(150);
 /// How often a busy pool reads its affinity and quota again.
 const CORES_KEEP: Duration = Duration::from_secs(1);
 
@@ -263,7 +265,7 @@ impl<'a> Watch<'a> {
             let is_long = len > LONG_QUEUE || queue.hides_backlog.load(Relaxed);
             (jobs, has_long_queue) = (jobs + len, has_long_queue | is_long);
             match queue.class {
-                Class::High if age < 3 * SHORTEST_TICK => sleep = 3 * SHORTEST_TICK,
+                Class::High if age < HIGH_DELAY => sleep = HIGH_DELAY,
                 Class::High => urgent.push(queue.clone()),
                 Class::Timer | Class::System if age >= LONGEST_DELAY => urgent.push(queue.clone()),
                 Class::Normal | Class::Timer | Class::System if age >= TICK && !is_long => aged.push(queue.clone()),

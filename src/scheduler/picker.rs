@@ -14,7 +14,7 @@
 use super::active::{ActiveQueues, shrink};
 use super::local::Local;
 use super::queue::{Class, RunQueue, Take, Taken};
-use crate::sys::sync::{Adaptive, pause};
+use crate::sys::sync::Adaptive;
 use std::sync::Arc;
 
 /// One job in this many skips step 2.
@@ -26,6 +26,8 @@ const BALANCE_TURN: u32 = 256;
 /// One in this many, and the first after each of the monitor's ticks, is the oldest of the next queue of any kind. Each
 /// starts another branch of a tree, which costs memory (benchmark `fanout`).
 const FULL_TURN: u32 = 1024;
+/// So many jobs are worth a read of their producer's count (benchmark `submit`, `pools-4`).
+const GOOD_BATCH: u64 = 128;
 
 pub(super) enum Pick<'a> {
     Job(Taken<'a>),
@@ -256,8 +258,13 @@ impl Cursor {
                 self.at = 0;
             }
             let queue = &queues[self.at];
-            if self.batch > 0 && queue.known_len() == 0 {
-                self.let_batch_build_up(queue);
+            // Each read of the producer's count takes its cache line, which slows a thread that submits without a break.
+            if self.batch > 0
+                && queue.known_len() == 0
+                && (2..2 * GOOD_BATCH).contains(&std::mem::take(&mut self.batch))
+                && !queue.is_of_worker
+            {
+                self.pauses.let_batch_build_up(GOOD_BATCH, || queue.len());
             }
             match queue.take_oldest() {
                 Take::Job(job) => {
@@ -270,19 +277,5 @@ impl Cursor {
             self.at += 1;
         }
         pick
-    }
-
-    /// Each read of the producer's count takes its cache line away, which slows a thread that submits without a break.
-    #[cold]
-    fn let_batch_build_up(&mut self, queue: &RunQueue) {
-        const LARGE_ENOUGH: u64 = 256;
-        /// So many jobs after a pause show that the submitter is not waiting for them.
-        const STREAMING: u64 = 16;
-        if (2..LARGE_ENOUGH).contains(&std::mem::take(&mut self.batch)) && !queue.is_of_worker {
-            self.pauses.attempt(|| {
-                pause();
-                queue.len() >= STREAMING
-            });
-        }
     }
 }

@@ -71,12 +71,11 @@ impl Adaptive {
 
     /// Pauses for as long as another thread adds to a short queue without a break, and so is not waiting for its jobs.
     #[cold]
-    pub(crate) fn let_batch_build_up(&mut self, len: impl Fn() -> u64) {
-        const LARGE_ENOUGH: u64 = 1024;
+    pub(crate) fn let_batch_build_up(&mut self, large_enough: u64, len: impl Fn() -> u64) {
         /// Jobs added during one pause.
         const STREAMING: u64 = 16;
         let first = len();
-        if first >= LARGE_ENOUGH {
+        if first >= large_enough {
             return;
         }
         self.attempt(|| {
@@ -84,7 +83,7 @@ impl Adaptive {
             loop {
                 pause();
                 let now = len();
-                if now < before + STREAMING || now >= LARGE_ENOUGH {
+                if now < before + STREAMING || now >= large_enough {
                     return now >= first + STREAMING;
                 }
                 before = now;
