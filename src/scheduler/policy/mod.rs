@@ -87,7 +87,8 @@ pub(super) struct Policy {
     last_sample: Duration,
     last_completion: Duration,
     last_growth: Duration,
-    last_idle_core: Duration,
+    /// How long every core has been seen busy. A sample is an estimate, so none counts for more than a tick.
+    busy_for: Duration,
     flooded_until: Duration,
     /// How long a lock's holder has had to finish, since the last completion or growth.
     held_for: Duration,
@@ -113,7 +114,7 @@ impl Policy {
             last_sample: now,
             last_completion: now,
             last_growth: now,
-            last_idle_core: now,
+            busy_for: Duration::ZERO,
             flooded_until: Duration::ZERO,
             held_for: Duration::ZERO,
             gap: Duration::ZERO,
@@ -154,10 +155,9 @@ impl Policy {
         let passed = sample.now - std::mem::replace(&mut self.last_sample, sample.now);
         let kept = 1.0 - passed.div_duration_f64(LONGEST_PATIENCE).min(1.0);
         self.pace = (self.pace.0.mul_f64(kept) + passed, self.pace.1 * kept + sample.completed as f64);
-        if sample.running() < sample.capacity {
-            self.last_idle_core = sample.now;
-        }
-        if sample.running() > OVERSHOOT * sample.capacity && sample.now - self.last_idle_core >= 4 * LONGEST_TICK {
+        let has_idle_core = sample.running() < sample.capacity;
+        self.busy_for = if has_idle_core { Duration::ZERO } else { self.busy_for + passed.min(LONGEST_TICK) };
+        if sample.running() > OVERSHOOT * sample.capacity && self.busy_for >= 4 * LONGEST_TICK {
             self.is_cautious = true;
         }
         if sample.has_long_queue {
@@ -207,7 +207,7 @@ impl Policy {
     /// Callbacks that block now and then crowd the cores by chance, so only a lasting excess is shed, by halves.
     fn without_excess(&self, sample: &Sample) -> usize {
         let tolerated = if sample.running() == sample.awake { sample.capacity } else { 2 * sample.capacity };
-        let is_lasting = sample.now - self.last_idle_core >= 2 * LONGEST_TICK;
+        let is_lasting = self.busy_for > 3 * LONGEST_TICK;
         let excess = if is_lasting { sample.running().saturating_sub(tolerated) } else { 0 };
         sample.permits.min(sample.awake - excess.div_ceil(2))
     }

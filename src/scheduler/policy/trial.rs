@@ -25,8 +25,13 @@ pub(super) struct Trial {
 struct Baseline {
     permits: usize,
     rate: f64,
-    /// The factor by which the rate must change for the step to be kept.
-    gain: f64,
+}
+
+impl Baseline {
+    /// Useful threads raise throughput in proportion. A quarter of that is asked for, to stay clear of the noise.
+    fn rate_needed(self, threads: usize) -> f64 {
+        self.rate * if threads > self.permits { 0.75 + threads as f64 / self.permits as f64 / 4.0 } else { 0.9 }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -63,7 +68,7 @@ impl Trial {
         }
         let rate = window.completed as f64 / length.as_secs_f64();
         let room = (window.samples * sample.capacity) as f64 / window.busy_cores as f64;
-        if let Some(before) = self.baseline.filter(|before| rate < before.rate * before.gain) {
+        if let Some(before) = self.baseline.filter(|before| rate < before.rate_needed(sample.awake)) {
             self.restart(sample.now + length * self.rest);
             self.goes_down = !self.goes_down && rate < before.rate * 1.03;
             self.rest = (self.rest * 2).min(LONGEST_REST);
@@ -77,18 +82,17 @@ impl Trial {
         }
         self.restart(sample.now);
         self.goes_down &= sample.awake > sample.capacity;
-        let (permits, gain) = if room < 1.1 || sample.awake > sample.permits {
+        let permits = if room < 1.1 || sample.awake > sample.permits {
             return None;
         } else if self.goes_down {
-            (sample.capacity.max(sample.awake / 2), 0.9)
+            sample.capacity.max(sample.awake / 2)
         } else if sample.exhausted {
             return None;
         } else {
-            // Useful threads raise throughput in proportion. A quarter of that is asked for, to stay clear of the noise.
             let factor = room.clamp(1.25, 2.0) * if has_paid_in_full && room >= 1.9 { 2.0 } else { 1.0 };
-            ((sample.awake as f64 * factor).ceil() as usize, 1.0 + (factor - 1.0) / 4.0)
+            (sample.awake as f64 * factor).ceil() as usize
         };
-        self.baseline = Some(Baseline { permits: sample.awake, rate, gain });
+        self.baseline = Some(Baseline { permits: sample.awake, rate });
         Some(permits)
     }
 }
