@@ -1,11 +1,12 @@
 //! Starting and joining a pool's threads.
 
 use crate::error::Error;
-use crate::sys::sync::{Mutex, MutexGuard, parking, thread, thread_cell};
+use crate::sys::sync::{Mutex, parking, thread, thread_cell};
 use crate::sys::thread::{Attributes, has_address_space_for, stack_size_with_tls};
+use std::cell::Cell;
 use std::io::{self, ErrorKind::OutOfMemory};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 type JoinHandle = thread::JoinHandle<()>;
@@ -33,7 +34,7 @@ struct State {
     /// Threads whose body has not returned, and how many of them have not begun it.
     live: usize,
     starting: usize,
-    /// Those that have only their thread-locals left to destroy. The next thread to end joins them.
+    /// Those that have only their thread-locals left to destroy. Unless `is_awaited`, each then detaches itself.
     ended: Vec<JoinHandle>,
     is_awaited: bool,
 }
@@ -73,9 +74,8 @@ impl Threads {
             false => Err(OutOfMemory.into()),
         };
         spawned.map_err(Error::ThreadCreation).inspect_err(|_| {
-            let mut state = self.state.lock();
-            state.starting -= 1;
-            self.end(state);
+            self.state.lock().starting -= 1;
+            self.end(None);
         })
     }
 
@@ -96,10 +96,13 @@ impl Threads {
             STARTED_BY.set(this.pool);
             let has_priority = own_attributes.apply();
             this.state.lock().starting -= 1;
+            // Before the body, so that it is destroyed after the body's thread-locals.
+            if !cfg!(loom) {
+                Detach { threads: Arc::downgrade(&this), id: thread::current().id(), is_last_round: false }.register();
+            }
             body(has_priority);
-            this.join_ended();
             let handle = own_handle.lock().take();
-            this.end_this_thread(handle);
+            this.end(handle);
         };
         let builder = thread::Builder::new().name(name.into());
         // Locked until it is there, in case the thread ends at once.
@@ -114,33 +117,15 @@ impl Threads {
         spawned.map(|spawned| *handle = Some(spawned))
     }
 
-    /// The last thread of a pool that lives on has nobody to join it, and would keep its stack. So it starts a detached
-    /// one to do that, which runs no user code and counts as live in its place.
-    fn end_this_thread(self: &Arc<Self>, handle: Option<JoinHandle>) {
+    fn end(&self, handle: Option<JoinHandle>) {
         let mut state = self.state.lock();
         state.ended.extend(handle);
-        if state.live == 1 && !state.is_awaited && Arc::strong_count(self) > 1 && !cfg!(loom) {
-            let (this, builder) = (self.clone(), std::thread::Builder::new().stack_size(full_stack_size(1)));
-            let join = move || (this.join_ended(), this.end(this.state.lock())).1;
-            if crate::sys::hosting::spawn(builder, join).is_ok() {
-                return;
-            }
-        }
-        self.end(state);
-    }
-
-    fn end(&self, mut state: MutexGuard<'_, State>) {
         state.live -= 1;
         let wakes = state.live == 0 && state.is_awaited;
         drop(state);
         if wakes {
             parking::unpark_all(self.key());
         }
-    }
-
-    fn join_ended(&self) {
-        let ended = std::mem::take(&mut self.state.lock().ended);
-        ended.into_iter().for_each(|thread| _ = thread.join());
     }
 
     /// Waits until every thread has ended, its thread-locals' destructors included. Returns false at `deadline`.
@@ -154,13 +139,41 @@ impl Threads {
         let _joining = self.joining.lock();
         let has_ended = self.state.lock().live == 0;
         if has_ended {
-            self.join_ended();
+            let ended = std::mem::take(&mut self.state.lock().ended);
+            ended.into_iter().for_each(|thread| _ = thread.join());
         }
         has_ended
     }
 
     fn key(&self) -> usize {
         std::ptr::from_ref(self).addr()
+    }
+}
+
+/// Detaches its thread once the other thread-locals are gone, so that it keeps no stack while nobody joins it.
+struct Detach {
+    threads: Weak<Threads>,
+    id: thread::ThreadId,
+    /// Unix destroys the values of its keys in rounds, and the program's may follow ours in the first.
+    is_last_round: bool,
+}
+
+crate::sys::per_thread!(static DETACH: Cell<Option<Detach>>);
+
+impl Detach {
+    fn register(self) {
+        _ = DETACH.try_with(|detach| detach.set(Some(self)));
+    }
+}
+
+impl Drop for Detach {
+    fn drop(&mut self) {
+        if !self.is_last_round {
+            Self { threads: std::mem::take(&mut self.threads), id: self.id, is_last_round: true }.register();
+        } else if let Some(threads) = self.threads.upgrade() {
+            let State { ended, is_awaited, .. } = &mut *threads.state.lock();
+            ended.retain(|thread| *is_awaited || thread.thread().id() != self.id);
+        }
     }
 }
 
