@@ -39,7 +39,9 @@ int main()
     days &= ~MONDAY;
     Request request;
     printf("%d %d %d %d %d\n", days, Seven(), FAILED(Fail()), __max(max, __min(9, 4)), std::max({ 1, 5 }));
-    printf("record %d, block %d\n", CONTAINING_RECORD(&request.inner, Request, overlapped()) == &request, _msize(malloc(8)) >= 8);
+    void *block = malloc(8);
+    printf("record %d, block %d\n", CONTAINING_RECORD(&request.inner, Request, overlapped()) == &request, _msize(block) >= 8);
+    free(block);
 
     NTSTATUS end = (NTSTATUS)0xC0000011;
     printf("status %d %lu %lu %lu\n", NT_SUCCESS(end), LsaNtStatusToWinError(end), RtlNtStatusToDosError((NTSTATUS)0xC000020D),
