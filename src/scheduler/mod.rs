@@ -8,6 +8,7 @@ mod active;
 mod bound;
 mod config;
 mod context;
+mod convoy;
 mod driver;
 mod fixed;
 mod fork;

@@ -277,7 +277,7 @@ impl<'a> Watch<'a> {
         let wanted = (jobs + 1).saturating_sub(scheduler.workers.starting.load(Relaxed) as u64);
         // Permits that are left unused for the cores of guests do a fork no good.
         let guests = if has_only_forks { scheduler.forkers.guests().max(0) } else { 0 };
-        if wanted == 0 {
+        if wanted == 0 || scheduler.idle.is_any_backing_off() {
             return TICK;
         } else if scheduler.idle.has_searcher() || scheduler.idle.unsought_permits().is_some_and(|free| free > guests) {
             // Permits are still being taken up.

@@ -10,8 +10,8 @@ use super::local::Local;
 use super::picker::{Pick, Picker, QUEUE_TURN};
 use super::queue::{Class, RunQueue, Take};
 use super::short_blocks::Reporter;
-use super::{Scheduler, mailbox, report};
-use crate::sys::sync::{Spinner, pause, spin_loop, spin_until, thread};
+use super::{Scheduler, convoy, mailbox, report};
+use crate::sys::sync::{Adaptive, Spinner, pause, spin_loop, spin_until, thread};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -41,6 +41,8 @@ pub(super) fn run(scheduler: &Scheduler, command: Command, stack_size: usize, ha
             is_searcher: false,
             spinner: Spinner::default(),
             reporter: Reporter::default(),
+            convoy: convoy::Detector::default(),
+            convoy_attempts: Adaptive::default(),
             idle_wakes: 0,
             turns: 0,
             idle_timeout: if has_priority { scheduler.config.idle_timeout } else { Duration::ZERO },
@@ -64,6 +66,8 @@ struct Worker<'a> {
     is_searcher: bool,
     spinner: Spinner,
     reporter: Reporter,
+    convoy: convoy::Detector,
+    convoy_attempts: Adaptive,
     /// How often in a row it has been woken soon after parking, and found only tiny jobs or none.
     idle_wakes: u8,
     turns: u32,
@@ -229,23 +233,39 @@ impl Worker<'_> {
         self.scheduler.driver.try_poll();
     }
 
-    /// Backs off for as long as another worker is better left alone with a stream of small jobs: it keeps up with them
-    /// (benchmark `burst-8`), or they are tiny and all in one queue (benchmark `submit`).
+    /// Backs off while the other workers are better left alone with one queue: they keep up with a stream of jobs (benchmark
+    /// `burst-8`), or take one in each `pace` (benchmark `submit`). Returns false if they did so not even once.
     #[cold]
-    fn stand_by(&mut self) {
+    fn stand_by(&mut self, pace: Duration) -> bool {
         /// The fewest jobs, during one sleep, that count as a stream.
         const STREAM: u64 = 64;
-        loop {
-            self.refresh();
-            // Count jobs and not callbacks: one job can run any number, and keep its worker from the queues.
-            let (start, before) = (Instant::now(), self.picker.taken());
+        /// Whether the worker would help can be found out only by trying.
+        const MOST_SLEEPS: usize = 128;
+        self.refresh();
+        // Count jobs and not callbacks: one job can run any number, and keep its worker from the queues.
+        let (mut start, mut before) = (Instant::now(), self.picker.taken());
+        let is_spare = |_: &usize| {
             self.back_off();
-            let taken = self.picker.taken() - before;
-            let keeps_up = taken >= STREAM && !self.picker.sees(taken);
-            if self.refresh() || !(keeps_up || are_tiny(taken, start.elapsed()) && self.picker.busy_queues() <= 1) {
-                return;
-            }
+            let (passed, taken) = (start.elapsed(), self.picker.taken() - before);
+            self.refresh();
+            (start, before) = (start + passed, self.picker.taken());
+            let Scheduler { idle, forkers, .. } = self.scheduler;
+            (taken >= STREAM && !self.picker.sees(taken)
+                || keeps_pace(taken, passed, pace) && self.picker.busy_queues() <= 1)
+                && !(idle.has_surplus() || forkers.has_waiting() || mailbox::has_job())
+        };
+        (0..MOST_SLEEPS).take_while(is_spare).count() > 0
+    }
+
+    /// Returns true if the worker has stood by, and is a searcher.
+    #[cold]
+    fn leaves_convoy(&mut self) -> bool {
+        if let Some(pace) = self.convoy.measure(self.scheduler).filter(|_| self.scheduler.idle.may_stand_by()) {
+            let mut attempts = self.convoy_attempts;
+            attempts.attempt(|| self.stand_by(pace));
+            (self.convoy_attempts, self.convoy) = (attempts, Default::default());
         }
+        self.is_searcher
     }
 
     /// Returns true if the worker has stood by instead of parking, since it would only be woken for nothing again.
@@ -254,7 +274,7 @@ impl Worker<'_> {
         let stands_by = self.idle_wakes >= IDLE_WAKES && !cfg!(loom) && self.scheduler.idle.may_stand_by();
         if stands_by {
             self.idle_wakes = 0;
-            self.stand_by();
+            self.stand_by(TINY_JOB);
         }
         stands_by
     }
@@ -304,8 +324,13 @@ impl Worker<'_> {
                     self.run_waiting_fork();
                 }
             }
-            if self.picker.is_turn_next() && self.poll_between_jobs() {
-                self.share(2);
+            if self.picker.is_turn_next() {
+                self.turns = self.turns.wrapping_add(1);
+                if self.poll_between_jobs() {
+                    self.share(2);
+                } else if self.turns.is_multiple_of(convoy::JOBS / QUEUE_TURN) && !cfg!(loom) && self.leaves_convoy() {
+                    return;
+                }
             }
             // SAFETY: the job is run or dropped at once.
             match unsafe { self.picker.pick(self.local) } {
@@ -322,7 +347,7 @@ impl Worker<'_> {
                 }
             }
         }
-        self.stand_by();
+        self.stand_by(TINY_JOB);
     }
 
     #[inline]
@@ -338,7 +363,6 @@ impl Worker<'_> {
         if !self.scheduler.driver.is_armed() {
             return false;
         }
-        self.turns = self.turns.wrapping_add(1);
         // What the last poll posted goes first, or it would have left the cache by the time that it runs (benchmark
         // `echo-5k`).
         let has_room = self.local.producer(Class::Normal).len() <= QUEUE_TURN.into();
@@ -439,11 +463,11 @@ fn is_better_left_alone(local: &Local, queue: &RunQueue, collisions: u32) -> boo
     } else {
         let (start, before) = (Instant::now(), queue.taken());
         spin_until(4 * TINY_JOB, || false);
-        return are_tiny(queue.taken() - before, start.elapsed());
+        return keeps_pace(queue.taken() - before, start.elapsed(), TINY_JOB);
     }
     false
 }
 
-fn are_tiny(jobs: u64, time: Duration) -> bool {
-    time.as_nanos() <= TINY_JOB.as_nanos() * u128::from(jobs)
+fn keeps_pace(jobs: u64, time: Duration, pace: Duration) -> bool {
+    time.as_nanos() <= pace.as_nanos() * u128::from(jobs)
 }
