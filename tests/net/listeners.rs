@@ -22,9 +22,9 @@ fn a_connect_tries_each_address_and_reports_the_last_failure() {
     let ((_near, far), (_listener, open)) = (std_pair(), listener());
     let closed = far.local_addr().unwrap();
     assert_eq!(run(TcpStream::connect(closed)).unwrap_err().kind(), ErrorKind::ConnectionRefused);
-    let both: &'static [SocketAddr] = vec![closed, open].leak();
-    assert_eq!(run(TcpStream::connect(both)).unwrap().peer_addr().unwrap(), open);
-    assert!(run(TcpStream::connect(&both[..0])).unwrap_err().to_string().contains("no address"));
+    let both = [closed, open];
+    assert_eq!(run(async move { TcpStream::connect(&both[..]).await }).unwrap().peer_addr().unwrap(), open);
+    assert!(run(TcpStream::connect(&[] as &[SocketAddr])).unwrap_err().to_string().contains("no address"));
     assert_eq!(run(TcpStream::connect("no port")).unwrap_err().kind(), ErrorKind::InvalidInput);
 }
 

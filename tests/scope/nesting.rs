@@ -203,18 +203,18 @@ fn a_recursion_may_be_deeper_than_one_stack() {
 
 #[test]
 fn an_owner_that_is_deep_in_its_stack_runs_its_callbacks_if_nobody_else_can() {
-    fn descend(pool: &Pool, top: usize) -> u32 {
-        let frame = std::hint::black_box([0_u8; 1024]);
-        let is_deep = top - frame.as_ptr().addr() > 600 << 10;
-        let below = if is_deep {
+    fn descend(pool: &Pool, levels: usize) -> u32 {
+        // Too large for AddressSanitizer to move off the stack.
+        let frame = [0_u8; 100 << 10];
+        let below = if levels == 1 {
             fibonacci(pool, 5) + pool.scope(|s| s.spawn(|| 1).join().unwrap())
         } else {
-            descend(pool, top)
+            descend(pool, levels - 1)
         };
         below + u32::from(std::hint::black_box(&frame)[0])
     }
     let pool = Pool::builder().max_threads(2).stack_size(1 << 20).build().unwrap();
     let gate = occupy(&pool, 1);
-    assert_eq!(run_on(&pool, with!(pool => || descend(&pool, std::ptr::from_ref(&pool).addr()))), 6);
+    assert_eq!(run_on(&pool, with!(pool => || descend(&pool, 6))), 6);
     gate.open();
 }

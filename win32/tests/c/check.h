@@ -35,7 +35,7 @@ typedef struct {
 #define CASE(fn, rules) { #fn, fn, rules, 0 }
 #define NOT_ON_WINE(fn, rules) { #fn, fn, rules, 1 }
 
-typedef struct { const test_case *what; HANDLE over; char why[256]; } attempt;
+typedef struct { const test_case *what; LONG volatile may_begin; HANDLE over; char why[256]; } attempt;
 static _Thread_local attempt *this_attempt;
 
 /* A failed case is parked rather than unwound, so that callbacks still in flight
@@ -58,6 +58,7 @@ static inline void check_same(LONGLONG got, LONGLONG want, int line, const char 
 static inline DWORD WINAPI attempt_thread(LPVOID arg)
 {
     this_attempt = arg;
+    while (!InterlockedCompareExchange(&this_attempt->may_begin, 0, 0)) Sleep(0);
     this_attempt->what->run();
     SetEvent(this_attempt->over);
     return 0;
@@ -82,6 +83,9 @@ static inline int run_cases(const test_case *cases, attempt *log, size_t n, cons
         log[i].what = c;
         log[i].over = CreateEventA(NULL, TRUE, FALSE, NULL);
         HANDLE thread = CreateThread(NULL, 0, attempt_thread, &log[i], 0, NULL);
+        /* Gets this thread's allocations done first: a case may fork, and a sanitizer's malloc is not safe against that. */
+        WaitForSingleObject(log[i].over, 1);
+        InterlockedExchange(&log[i].may_begin, 1);
         const char *why = !thread ? "could not start a thread"
             : WaitForSingleObject(log[i].over, WATCHDOG) != WAIT_OBJECT_0 ? "hung" : log[i].why;
         if (thread) CloseHandle(thread);
