@@ -140,6 +140,11 @@ pub(crate) fn is_cancelled() -> bool {
     chains().iter().any(Chain::is_cancelled)
 }
 
+/// Returns true if the running code is `under` this source, whose callback therefore cannot end before it does.
+pub(crate) fn is_under(source: &Flag) -> bool {
+    Chain(CURRENT.get()).sources().any(|other| std::ptr::addr_eq(other, source))
+}
+
 /// Notifies `watcher`, perhaps more than once, when `is_cancelled` becomes true for the running callback.
 pub(crate) fn watch(watcher: Arc<dyn Watcher>) {
     chains().iter().for_each(|chain| chain.watch(&Arc::downgrade(&watcher)));
@@ -218,6 +223,13 @@ impl Flag {
         // Whoever sees the cancel sees what led to it.
         self.is_set.store(true, Release);
         self.watchers.notify();
+    }
+}
+
+/// Passes a cancel on to callbacks that may outlive the one that watches, and so cannot borrow its context.
+impl Watcher for Flag {
+    fn notify(self: Arc<Self>) {
+        self.set();
     }
 }
 

@@ -50,7 +50,7 @@ unsafe impl Sync for Latch {}
 #[derive(Default)]
 pub(super) struct Failure {
     /// In order. A task's has a flag that is set if the task is joined, which deals with it.
-    pub(super) panics: Vec<(Payload, Option<Arc<Flag>>)>,
+    pub(super) panics: Vec<(Payload, Option<Arc<AtomicBool>>)>,
     /// The first.
     pub(super) error: Option<Error>,
 }
@@ -165,7 +165,7 @@ impl Latch {
 
     /// Keeps a panic for the owner, unless it has one to resume already. Then it goes to the pool's handler.
     #[cold]
-    pub(super) fn note_panic(&self, payload: Payload, is_joined: Option<Arc<Flag>>) {
+    pub(super) fn note_panic(&self, payload: Payload, is_joined: Option<Arc<AtomicBool>>) {
         self.has_failed.store(true, Relaxed);
         let mut failure = self.failure.lock();
         if failure.panics.last().is_some_and(|(_, is_joined)| is_joined.is_none()) {

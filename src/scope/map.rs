@@ -5,7 +5,7 @@
 //! first, and the others are added for as long as it has not run dry. A chunk that turns out slow is split up.
 
 use super::Scope;
-use crate::cancel::{self, Flag, Watcher};
+use crate::cancel::{self, Flag};
 use crate::error::Error;
 use crate::pool::Pool;
 use crate::scheduler::{Payload, Scheduler, with_current};
@@ -86,6 +86,13 @@ impl Drop for Panic {
     }
 }
 
+impl<In, T> Running<In, T> {
+    /// Returns true if it has ended in time.
+    fn wait(&mut self, deadline: Option<Instant>) -> bool {
+        self.task.is_finished() || !matches!(self.task.block_until(deadline), Err(Error::TimedOut))
+    }
+}
+
 impl<In, T> Chunk<In, T> {
     fn run(&self, scheduler: &Scheduler, map: impl Fn(In) -> T) {
         let (start, mut count, mut output) = (Instant::now(), 0, None);
@@ -143,23 +150,6 @@ impl<'scope> Scope<'scope, '_> {
     }
 }
 
-/// Passes a callback's cancel on to items that may outlive it, and so cannot borrow its context as a scope's do.
-struct Consumer(Flag);
-
-impl Consumer {
-    fn current() -> Arc<Self> {
-        let consumer = Arc::new(Self(Flag::default()));
-        cancel::watch(consumer.clone());
-        consumer
-    }
-}
-
-impl Watcher for Consumer {
-    fn notify(self: Arc<Self>) {
-        self.0.set();
-    }
-}
-
 impl Pool {
     /// As [`Scope::map`], for work that borrows nothing. The items are [told](crate::is_cancelled) when the callback that
     /// first calls `next` is cancelled.
@@ -177,10 +167,14 @@ impl Pool {
         map: impl Fn(I::Item) -> T + Send + Sync + 'static,
     ) -> Map<'static, I::IntoIter, T> {
         let (pool, map) = (self.clone(), Arc::new(map));
-        let consumer = LazyLock::new(Consumer::current);
+        let consumer = LazyLock::new(|| {
+            let flag = Arc::new(Flag::default());
+            cancel::watch(flag.clone());
+            flag
+        });
         let spawn = move |chunk: Arc<Chunk<_, _>>| {
             let (scheduler, map, consumer) = (pool.scheduler.to_arc(), map.clone(), Arc::clone(&consumer));
-            pool.spawn(move || cancel::under(&consumer.0, || chunk.run(&scheduler, &*map)))
+            pool.spawn(move || cancel::under(&*consumer, || chunk.run(&scheduler, &*map)))
         };
         Map::new(input.into_iter(), Box::new(spawn), self.scheduler.cores(), false)
     }
@@ -290,18 +284,18 @@ impl<'a, I: Iterator, T> Map<'a, I, T> {
         let splittable = self.window.iter().position(|running| running.may_split && !running.task.is_finished());
         // Nobody could split a chunk while the consumer is running one.
         if splittable.is_none() || with_current(Scheduler::is_exhausted) == Some(true) {
-            self.window[0].task.help();
+            self.window[0].task.raw().try_run_inline();
         }
         let Some(at) = splittable else {
-            self.window[0].task.wait_until(None);
+            self.window[0].wait(None);
             return;
         };
         // Waking for each chunk would take the core from a worker too often.
         let (deadline, middle) = (Some(Instant::now() + PATIENCE), self.window.len() / 2);
         if !self.window[0].task.is_finished() {
-            self.window[middle].task.wait_until(deadline);
+            self.window[middle].wait(deadline);
         }
-        if !self.window[0].task.wait_until(deadline) {
+        if !self.window[0].wait(deadline) {
             self.window[at].may_split = false;
             for (place, input) in (at + 1..).zip(self.window[at].chunk.take_inputs()) {
                 self.window.insert(place, self.start(input, 1));

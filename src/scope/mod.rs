@@ -25,7 +25,7 @@ pub use fallible::{FallibleScope, scope_until_error};
 pub use map::Map;
 pub use raw::RawScope;
 
-use crate::cancel::{self, Source};
+use crate::cancel;
 use crate::environment::{AsEnvironment, Environment};
 use crate::error::{Error, Result};
 use crate::object::Limit;
@@ -244,7 +244,7 @@ impl<'scope> Scope<'scope, '_> {
     fn fail<R>(&self, value: Option<R>) -> Result<R, Box<Error>> {
         let (failure, mut first) = (self.latch.take_failure(), None);
         for (payload, is_joined) in failure.panics {
-            if first.is_none() && !is_joined.is_some_and(|flag| flag.is_cancelled()) {
+            if first.is_none() && !is_joined.is_some_and(|is_joined| is_joined.load(Relaxed)) {
                 first = Some(payload);
             } else {
                 self.scheduler().report_panic(payload);

@@ -5,32 +5,12 @@
 
 use crate::cancel::{Flag, Source, Watcher};
 use crate::sys::sync::Mutex;
-use crate::task::state::Shared;
+use crate::task::state::RawTask;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-pub(super) trait AnyTask: Send + Sync {
-    fn has_started(&self) -> bool;
-    fn help(&self);
-    fn cancel(&self);
-}
-
-impl<T: Send> AnyTask for Arc<Shared<T>> {
-    fn has_started(&self) -> bool {
-        Shared::has_started(self)
-    }
-
-    fn help(&self) {
-        Shared::help(self);
-    }
-
-    fn cancel(&self) {
-        Shared::cancel(self);
-    }
-}
-
 pub(super) struct Unstarted {
-    tasks: Mutex<VecDeque<Box<dyn AnyTask>>>,
+    tasks: Mutex<VecDeque<RawTask>>,
     owner_may_run: bool,
 }
 
@@ -42,19 +22,20 @@ impl Unstarted {
         unstarted
     }
 
-    pub(super) fn add(&self, task: Box<dyn AnyTask>, cancel: &Flag) {
+    pub(super) fn add(&self, task: &RawTask, cancel: &Flag) {
         let mut tasks = self.tasks.lock();
         // Under the lock, which a cancel takes after it has set the flag.
         if cancel.is_cancelled() {
             drop(tasks);
-            return task.cancel();
+            task.cancel();
+            return;
         }
         if tasks.len() == tasks.capacity() {
             tasks.retain(|task| !task.has_started());
             let more = tasks.len();
             tasks.reserve(more);
         }
-        tasks.push_back(task);
+        tasks.push_back(task.clone());
     }
 
     pub(super) fn has_any_to_run(&self) -> bool {
@@ -64,18 +45,18 @@ impl Unstarted {
     /// Runs them on the owner's thread if it may, unless others have started them.
     pub(super) fn run(&self) {
         if self.owner_may_run {
-            self.take_each().for_each(|task| task.help());
+            self.take_each().for_each(|task| task.try_run_inline());
         }
     }
 
     /// Oldest first. The rest stay listed meanwhile, for a cancel to find.
-    fn take_each(&self) -> impl Iterator<Item = Box<dyn AnyTask>> {
+    fn take_each(&self) -> impl Iterator<Item = RawTask> {
         std::iter::from_fn(|| self.tasks.lock().pop_front())
     }
 }
 
 impl Watcher for Unstarted {
     fn notify(self: Arc<Self>) {
-        self.take_each().for_each(|task| task.cancel());
+        self.take_each().for_each(|task| _ = task.cancel());
     }
 }

@@ -6,13 +6,12 @@
 #![allow(unsafe_code)]
 
 use super::Task;
-use super::state::{Runner, Shared};
-use crate::cancel::{self, Watcher};
+use super::state::{Promise, TaskResult, cancelled};
+use crate::cancel::{self, Source, Watcher};
 use crate::environment::{AsEnvironment, Environment};
-use crate::error::{Error, Result};
 use crate::object::{Extension, Settings};
 use crate::pool::Pool;
-use crate::scheduler::{Handle, Order, Priority, Scheduler, Slot, with_current};
+use crate::scheduler::{Handle, Order, Priority, Scheduler, Slot, report_panic, with_current};
 use crate::time::ManualTime;
 use crate::trace::Origin;
 use async_task::{Builder, Runnable};
@@ -87,18 +86,16 @@ where
     let (priority, manual_time) = (settings.priority, settings.scheduler.manual_time());
     if size_of::<F>() <= LARGEST_INLINE && settings.is_plain() && priority == Priority::Normal && manual_time.is_none()
     {
-        return super::submit(settings, slot, move |task: &Arc<Shared<_>>| {
-            start(future, task.clone(), Priority::Normal, None)
+        return super::submit(settings, slot, move |promise, run| {
+            if run { start(future, promise, Priority::Normal, None) } else { promise.finish(cancelled()) }
         });
     }
     let (future, special) = (Box::pin(future), (!settings.is_plain()).then(|| settings.clone()));
     // Under a limit, it may have to wait for the time to move. The limit's own jobs are awaited instead.
     let awaited = manual_time.filter(|_| settings.limit.is_none()).map(ManualTime::begin_job);
-    super::submit(settings, slot, move |task: &Arc<Shared<_>>| {
-        let _awaited = awaited;
-        let member =
-            special.map(|settings| Box::new(Member { extension: Extension::of_current(&settings), watcher: None }));
-        start(future, task.clone(), priority, member);
+    super::submit(settings, slot, move |promise, run| {
+        let (_awaited, extend) = (awaited, |settings: Arc<_>| Box::new(Extension::of_current(&settings)));
+        if run { start(future, promise, priority, special.map(extend)) } else { promise.finish(cancelled()) }
     })
 }
 
@@ -133,13 +130,13 @@ fn home_of_this_worker() -> Option<Arc<Settings>> {
 }
 
 #[inline]
-fn start<F>(future: F, task: Arc<Shared<F::Output>>, priority: Priority, member: Option<Box<Member>>)
+fn start<F>(future: F, promise: Promise<F::Output>, priority: Priority, extension: Option<Box<Extension>>)
 where
     F: Future<Output: Send> + Send + 'static,
 {
     let builder = Builder::new().metadata(Home { pool: OnceLock::new(), priority });
-    let origin = Origin::here();
-    let make = |home| Driven { future: Some(future), task: Some(task), home, place: None, member, origin };
+    let (future, promise, origin) = (Some(future), Some(promise), Origin::here());
+    let make = |home| Harness { future, promise, home, key: None, extension, watcher: None, origin };
     // SAFETY: the future is `Send`, and borrows only the metadata, which outlives it.
     let (runnable, handle) = unsafe { builder.spawn_unchecked(make, schedule) };
     handle.detach();
@@ -162,13 +159,6 @@ fn schedule(runnable: Runnable<Home>) {
     }
 }
 
-/// What a future needs whose environment has a say in how it runs.
-struct Member {
-    extension: Extension,
-    /// Wakes it when its group is cancelled.
-    watcher: Option<Arc<WakeOnCancel>>,
-}
-
 struct WakeOnCancel(Waker);
 
 impl Watcher for WakeOnCancel {
@@ -177,97 +167,92 @@ impl Watcher for WakeOnCancel {
     }
 }
 
-impl Member {
-    /// `code` must not unwind.
-    #[inline]
-    fn run<R>(this: &Option<Box<Self>>, code: impl FnOnce() -> R) -> R {
-        match this {
-            Some(member) => member.extension.run(code),
-            None => code(),
-        }
-    }
-}
-
 /// A user's future, from which no panic escapes: `async_task` would abort the process for one in a destructor.
-struct Driven<'a, F: Future> {
+struct Harness<'a, F: Future> {
     /// Pinned.
     future: Option<F>,
-    task: Option<Arc<Shared<F::Output>>>,
+    promise: Option<Promise<F::Output>>,
     home: &'a Home,
-    /// Its key among the pool's suspended futures.
-    place: Option<usize>,
-    member: Option<Box<Member>>,
+    /// Among the pool's suspended futures.
+    key: Option<usize>,
+    /// If its environment has a say in how it runs.
+    extension: Option<Box<Extension>>,
+    /// Wakes it when its group is cancelled.
+    watcher: Option<Arc<WakeOnCancel>>,
     origin: Origin,
 }
 
-impl<F: Future> Driven<'_, F> {
+/// Runs user code as a part of the future's task, and of its callback if that goes on.
+#[inline]
+fn enter<T, R>(promise: &Promise<T>, extension: Option<&Extension>, code: impl FnOnce() -> R) -> TaskResult<R> {
+    match extension {
+        Some(extension) => extension.run(|| promise.run(code)),
+        None => promise.run(code),
+    }
+}
+
+impl<F: Future> Harness<'_, F> {
     #[inline]
-    fn advance(&mut self, context: &mut Context<'_>) -> Poll<Result<F::Output>> {
-        let (Some(task), Some(future)) = (&self.task, &mut self.future) else { unreachable!("it has not ended") };
-        if !task.is_cancelled()
-            && !self.member.as_ref().is_some_and(|member| member.extension.run(cancel::is_cancelled))
-        {
-            // SAFETY: `self` is pinned, and the future is only ever dropped in place.
-            let future = unsafe { Pin::new_unchecked(future) };
-            let outer = IN_FUTURE.replace(Some(context.waker().data()));
-            let polled = Member::run(&self.member, || task.run(|| self.origin.run(|| future.poll(context))));
-            IN_FUTURE.set(outer);
-            match polled? {
-                Poll::Ready(output) => return Poll::Ready(Ok(output)),
-                Poll::Pending if self.place.is_some() || self.suspend(context.waker()) => return Poll::Pending,
-                Poll::Pending => {}
-            }
+    fn advance(&mut self, context: &mut Context<'_>) -> Poll<TaskResult<F::Output>> {
+        let (Some(promise), Some(future)) = (&self.promise, &mut self.future) else { unreachable!("it has not ended") };
+        let extension = self.extension.as_deref();
+        if promise.0.cancel.is_cancelled() || extension.is_some_and(|it| it.run(cancel::is_cancelled)) {
+            return Poll::Ready(cancelled());
         }
-        Poll::Ready(Err(Error::Cancelled))
+        // SAFETY: `self` is pinned, and the future is only ever dropped in place.
+        let future = unsafe { Pin::new_unchecked(future) };
+        let outer = IN_FUTURE.replace(Some(context.waker().data()));
+        let polled = enter(promise, extension, || self.origin.run(|| future.poll(context)));
+        IN_FUTURE.set(outer);
+        match polled? {
+            Poll::Pending if self.key.is_none() && !self.suspend(context.waker()) => Poll::Ready(cancelled()),
+            polled => polled.map(Ok),
+        }
     }
 
     /// Lets wakers, a cancel and a shutdown reach the future. Returns false if it has missed one of the last two.
     fn suspend(&mut self, waker: &Waker) -> bool {
         let home = self.home.pool.get_or_init(|| home_of_this_worker().expect("workers poll futures"));
-        self.place = home.scheduler.futures.add(waker);
-        let task = self.task.as_ref().expect("it has not ended");
-        task.set_runner(Runner::Waker(waker.clone()));
-        if let Some(member) = &mut self.member {
-            let watcher = member.watcher.insert(Arc::new(WakeOnCancel(waker.clone()))).clone();
-            member.extension.run(|| cancel::watch(watcher));
+        self.key = home.scheduler.futures.add(waker);
+        let task = &self.promise.as_ref().expect("it has not ended").0;
+        task.with_links(|links| links.waker = Some(waker.clone()));
+        if let Some(extension) = &self.extension {
+            extension.run(|| cancel::watch(self.watcher.insert(Arc::new(WakeOnCancel(waker.clone()))).clone()));
         }
-        self.place.is_some() && !task.is_cancelled()
+        self.key.is_some() && !task.cancel.is_cancelled()
     }
 
     /// Drops the future, and only then gives the result.
     #[inline]
-    fn end(&mut self, result: Result<F::Output>) {
-        let Some(task) = self.task.take() else { return };
-        let member = self.member.take();
-        let dropped = Member::run(&member, || task.run(|| self.future = None));
-        if let (Some(place), Some(home)) = (self.place, self.home.pool.get()) {
-            home.scheduler.futures.remove(place);
+    fn end(&mut self, result: impl FnOnce() -> TaskResult<F::Output>) {
+        let Some(promise) = self.promise.take() else { return };
+        self.watcher = None;
+        let dropped = enter(&promise, self.extension.as_deref(), || self.future = None);
+        if let (Some(key), Some(home)) = (self.key, self.home.pool.get()) {
+            home.scheduler.futures.remove(key);
         }
         // This drops the output if nobody wants it.
-        let finish = AssertUnwindSafe(move || task.finish(result.and_then(|output| dropped.map(|()| output))));
-        _ = catch_unwind(finish).map_err(crate::scheduler::report_panic);
+        let finish = move || promise.finish(result().and_then(|output| dropped.map(|()| output)));
+        _ = catch_unwind(AssertUnwindSafe(finish)).map_err(report_panic);
         // Last, so that a group's drain finds the task finished.
-        _ = member
-            .map(|member| catch_unwind(AssertUnwindSafe(|| drop(member))).map_err(crate::scheduler::report_panic));
+        _ = catch_unwind(AssertUnwindSafe(|| drop(self.extension.take()))).map_err(report_panic);
     }
 }
 
-impl<F: Future> Future for Driven<'_, F> {
+impl<F: Future> Future for Harness<'_, F> {
     type Output = ();
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         // SAFETY: nothing moves the future.
         let this = unsafe { self.get_unchecked_mut() };
-        this.advance(context).map(|result| this.end(result))
+        this.advance(context).map(|result| this.end(|| result))
     }
 }
 
-impl<F: Future> Drop for Driven<'_, F> {
+impl<F: Future> Drop for Harness<'_, F> {
     #[inline]
     fn drop(&mut self) {
-        if self.task.is_some() {
-            self.end(Err(Error::Cancelled));
-        }
+        self.end(cancelled);
     }
 }

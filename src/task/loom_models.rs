@@ -1,5 +1,8 @@
 //! A task runs once or is cancelled, and its joiner is woken with that outcome.
 
+#![allow(unsafe_code)]
+
+use super::state::{self, Kind};
 use super::{Task, call};
 use crate::error::Error;
 use crate::object::Settings;
@@ -21,7 +24,7 @@ fn a_start_and_a_cancel_have_one_winner_which_wakes_the_joiner() {
             pool.start_no_threads();
             let counted = runs.clone();
             let task = spawn(&pool, move || counted.increment());
-            let second = Task::new(task.shared.clone());
+            let second = task.raw().clone();
             let worker = thread::spawn(move || pool.take_job(discard));
             let canceller = thread::spawn(move || second.cancel());
             let has_run = task.join().inspect_err(|error| assert!(matches!(error, Error::Cancelled))).is_ok();
@@ -46,5 +49,41 @@ fn a_worker_that_joins_a_task_races_a_thief_for_it() {
         pool.take_job(false);
         outer.join().unwrap().unwrap();
         assert_eq!(runs.get(), 1);
+    });
+}
+
+#[test]
+fn a_scoped_result_is_dropped_once_by_whichever_of_the_task_and_its_handle_ends_last() {
+    struct CountsDrop(Counter);
+    impl Drop for CountsDrop {
+        fn drop(&mut self) {
+            self.0.increment();
+        }
+    }
+    model(3, || {
+        let (settings, drops) = (Settings::new(Handle::new(Config::default()).unwrap()), Counter::default());
+        let result = CountsDrop(drops.clone());
+        // SAFETY: it borrows nothing.
+        let (receiver, job) = unsafe { state::new_borrowing(&settings, Kind::Scoped, None, call(move || result)) };
+        let stale_job = job.clone();
+        let worker = thread::spawn(move || assert!(job.start(true)));
+        drop(receiver);
+        worker.join().unwrap();
+        assert_eq!(drops.get(), 1);
+        drop(stale_job);
+        assert_eq!(drops.get(), 1);
+    });
+}
+
+#[test]
+fn an_event_that_is_asked_for_as_the_task_ends_is_set() {
+    model(3, || {
+        let settings = Settings::new(Handle::new(Config::default()).unwrap());
+        let (receiver, job) = state::new(&settings, None, call(|| 7));
+        let (task, worker) = (Task::new(receiver), thread::spawn(move || job.start(true)));
+        let event = task.raw().event().clone();
+        assert_eq!(task.join().unwrap(), 7);
+        worker.join().unwrap();
+        assert!(event.wait_timeout(std::time::Duration::ZERO));
     });
 }

@@ -1,6 +1,7 @@
 //! Callbacks and futures whose results come back through a handle.
 
 mod future;
+mod job;
 #[cfg(all(test, loom))]
 mod loom_models;
 mod reserve;
@@ -11,21 +12,22 @@ pub(crate) use future::current_pool;
 #[cfg(unix)]
 pub(crate) use future::is_own_waker;
 pub use future::spawn_future;
+pub(crate) use job::TaskJob;
 pub use reserve::Reservation;
 pub use suspend::sleep;
 
 use crate::environment::{AsEnvironment, Environment};
 use crate::error::{Error, Result};
-use crate::object::one_off::Queued;
-use crate::object::{Limit, Settings};
+use crate::object::Settings;
 use crate::pool::Pool;
-use crate::scheduler::{self, Job, Order, Scheduler, Slot};
+use crate::scheduler::{self, Slot};
 use crate::sync::{Event, Waitable};
+use crate::sys::fork::PerProcess;
 use crate::sys::sync::{Parker, spin_before_join};
-use state::{Runner, SetEvent, Shared, Start, Terms};
+use state::{Promise, RawTask, Receiver, cancelled};
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -107,16 +109,23 @@ impl Environment {
 }
 
 #[inline]
-fn call<T>(callback: impl FnOnce() -> T + Send + 'static) -> impl FnOnce(&Arc<Shared<T>>) + Send + 'static {
-    move |task| task.finish(task.run(callback))
+fn call<T>(callback: impl FnOnce() -> T + Send) -> impl FnOnce(Promise<T>, bool) + Send {
+    move |promise, run| {
+        // A closure that has not run is dropped last, in case its destructor panics.
+        let result = if run { promise.run(callback) } else { cancelled() };
+        promise.finish(result);
+    }
 }
 
 #[inline]
-fn submit<T: Send + 'static>(settings: &Arc<Settings>, slot: Option<Slot>, start: impl Start<T> + 'static) -> Task<T> {
-    let (task, job) = state::new(settings, slot, start);
-    let task = Task::new(task);
-    task.queue(settings, job);
-    task
+fn submit<T: Send + 'static>(
+    settings: &Arc<Settings>,
+    slot: Option<Slot>,
+    start: impl FnOnce(Promise<T>, bool) + Send + 'static,
+) -> Task<T> {
+    let (receiver, job) = state::new(settings, slot, start);
+    receiver.0.queue(settings, job);
+    Task::new(receiver)
 }
 
 /// The result of a callback or a future: block for it, or `.await` it from any runtime.
@@ -132,8 +141,7 @@ fn submit<T: Send + 'static>(settings: &Arc<Settings>, slot: Option<Slot>, start
 /// # Ok::<(), threadwell::Error>(())
 /// ```
 pub struct Task<T> {
-    shared: Arc<Shared<T>>,
-    event: OnceLock<Event>,
+    receiver: Receiver<T>,
     cancels_on_drop: bool,
 }
 
@@ -143,24 +151,13 @@ impl<T> std::panic::RefUnwindSafe for Task<T> {}
 
 impl<T> Task<T> {
     #[inline]
-    pub(crate) fn new(shared: Arc<Shared<T>>) -> Self {
-        Self { shared, event: OnceLock::new(), cancels_on_drop: false }
+    pub(crate) fn new(receiver: Receiver<T>) -> Self {
+        Self { receiver, cancels_on_drop: false }
     }
 
-    /// Queues the job that starts it. One that is refused cancels the task as it is dropped.
     #[inline]
-    pub(crate) fn queue(&self, settings: &Arc<Settings>, job: impl Job + 'static) {
-        let Some(admitted) = settings.scheduler.admit() else { return };
-        if !self.shared.terms.has(Terms::NEEDS_OBJECT) {
-            return match &settings.limit {
-                None => settings.scheduler.push(&admitted, Order::Any(settings.priority), job),
-                Some(limit) => limit.push(&admitted, settings.priority, job),
-            };
-        }
-        // An object of its own, even in a group, so that a joiner can run it.
-        let queued = Queued::new(settings, |_| job.run());
-        drop(admitted);
-        self.shared.set_runner(Runner::Object(queued.finish()));
+    pub(crate) fn raw(&self) -> &RawTask {
+        &self.receiver.0
     }
 
     /// Blocks until the task has ended. A worker of the task's pool runs the task itself if no other thread has started
@@ -172,8 +169,8 @@ impl<T> Task<T> {
     ///
     /// # Panics
     /// If the result has been taken already.
-    pub fn join(self) -> Result<T> {
-        self.help();
+    pub fn join(mut self) -> Result<T> {
+        self.raw().try_run_inline();
         self.block_until(None)
     }
 
@@ -212,8 +209,8 @@ impl<T> Task<T> {
     /// assert!(matches!(task.join(), Err(threadwell::Error::Cancelled)));
     /// ```
     pub fn cancel(&self) -> bool {
-        self.shared.generation.assert_own();
-        self.shared.cancel()
+        self.raw().generation.assert_own();
+        self.raw().cancel()
     }
 
     /// Makes the drop of this handle [`cancel`](Self::cancel) the task, as when a `select` or a timeout gives up on it.
@@ -240,41 +237,22 @@ impl<T> Task<T> {
     /// assert!(task.join_timeout(std::time::Duration::ZERO).is_ok());
     /// ```
     pub fn is_finished(&self) -> bool {
-        self.shared.is_finished() || self.shared.generation.is_inherited()
-    }
-
-    /// Runs the task on this thread, if it has not started and this thread may.
-    #[inline]
-    pub(crate) fn help(&self) {
-        self.shared.help();
-    }
-
-    /// Returns true if it has ended in time. That may take the result.
-    pub(crate) fn wait_until(&self, deadline: Option<Instant>) -> bool {
-        self.is_finished() || !matches!(self.block_until(deadline), Err(Error::TimedOut))
+        self.raw().is_finished() || self.is_inherited()
     }
 
     pub(crate) fn is_inherited(&self) -> bool {
-        self.shared.generation.is_inherited()
+        self.raw().generation.is_inherited()
     }
 
-    #[inline]
-    fn poll_with(&self, waker: &Waker) -> Poll<Result<T>> {
-        match self.event.get() {
-            None => self.shared.poll(waker),
-            Some(event) => self.shared.poll(&Arc::new(SetEvent(event.clone(), Some(waker.clone()))).into()),
-        }
-    }
-
-    fn block_until(&self, deadline: Option<Instant>) -> Result<T> {
-        if self.shared.is_running_here() {
+    pub(crate) fn block_until(&mut self, deadline: Option<Instant>) -> Result<T> {
+        if !self.is_finished() && crate::cancel::is_under(&self.raw().cancel) {
             return Err(Error::WouldDeadlock);
         }
         let is_late = || deadline.is_some_and(|deadline| deadline <= Instant::now());
         let parker = (!spin_before_join(|| self.is_finished() || is_late())).then(|| Arc::new(Parker::default()));
         let waker = parker.clone().map_or_else(|| Waker::noop().clone(), Waker::from);
         loop {
-            match (self.poll_with(&waker), &parker) {
+            match (self.receiver.poll(&waker), &parker) {
                 (Poll::Ready(result), _) => return result,
                 (_, Some(parker)) if !is_late() => scheduler::joining(|| _ = parker.park(deadline)),
                 _ => return Err(Error::TimedOut),
@@ -283,42 +261,11 @@ impl<T> Task<T> {
     }
 }
 
-impl<T> Shared<T> {
-    /// See [`Task::help`].
-    #[inline]
-    pub(crate) fn help(self: &Arc<Self>) {
-        if self.has_started() || self.generation.is_inherited() {
-            return;
-        }
-        let is_limited = self.terms.has(Terms::LIMITED);
-        let may_run_on = |own: &Scheduler| {
-            // Under a limit it needs a place, which a joiner that has one lends it.
-            let is_home = if is_limited { Limit::is_held(self.home as usize) } else { own.id() == self.home };
-            // A scope's recursion goes on as long as the stack lasts, if no other thread can take over.
-            let must = || self.terms.has(Terms::SCOPED) && (is_limited || own.is_exhausted());
-            is_home.then(|| !own.is_discarding() && (scheduler::may_nest() || must()))
-        };
-        if scheduler::with_current(may_run_on).flatten().unwrap_or(self.terms.has(Terms::RUNS_ANYWHERE)) {
-            crate::object::outside_callbacks(|| {
-                if self.terms.has(Terms::NEEDS_OBJECT) {
-                    self.object().inspect(|object| object.run_now());
-                } else if self.start() {
-                    scheduler::count_callback();
-                }
-            });
-            scheduler::with_current(scheduler::drop_stale_jobs);
-        }
-    }
-}
-
 impl<T> Drop for Task<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.shared.terms.has(Terms::SCOPED) && !self.is_inherited() {
-            self.shared.give_up_result();
-        }
         if self.cancels_on_drop && !self.is_finished() {
-            self.shared.cancel();
+            self.cancel();
         }
     }
 }
@@ -333,7 +280,13 @@ impl<T> Drop for Task<T> {
 /// ```
 impl<T> AsRef<Waitable> for Task<T> {
     fn as_ref(&self) -> &Waitable {
-        self.event.get_or_init(|| self.shared.event()).as_ref()
+        // In a forked child, the task's lock may be held for good.
+        static ALWAYS_SET: PerProcess<Event> = PerProcess::new(|| {
+            let event = Event::manual_reset();
+            event.set();
+            event
+        });
+        if self.is_inherited() { ALWAYS_SET.as_ref() } else { self.raw().event().as_ref() }
     }
 }
 
@@ -341,8 +294,8 @@ impl<T> Future for Task<T> {
     type Output = Result<T>;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
-        self.poll_with(context.waker())
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        self.receiver.poll(context.waker())
     }
 }
 

@@ -1,342 +1,331 @@
-//! What a task and its handle share: the closure until it starts, and in the end its result.
+//! What a task's job and its handle share: the closure until it starts, and in the end its result.
 //!
-//! Whoever takes the closure owes the result: a worker, a joiner that runs the task itself, or a cancel that comes first.
+//! 1. Whoever moves `progress` from `QUEUED` to `STARTED` takes the closure: a worker, a joiner that runs the task itself,
+//!    or a cancel that comes first. The closure is given the [`Promise`].
+//! 2. The promise writes `result`. Then, under the lock of `waiters`, it sets `FINISHED` and takes the awaiter's waker.
+//! 3. From then on `result` is the [`Receiver`]'s, unless that had set `is_result_unwanted` under the same lock.
 
 #![allow(unsafe_code)]
 
-use crate::cancel::{self, Flag, Source};
-use crate::error::{Error, Result};
+use crate::cancel::{self, Flag};
+use crate::error::{Error, Result, panic_message};
 use crate::object::{AnyRef, Settings};
-use crate::scheduler::{Job, Payload, Slot, Tag, count_no_callback};
+use crate::scheduler::{Payload, Slot, report_panic};
 use crate::sync::Event;
 use crate::sys::fork::Generation;
-use crate::sys::sync::atomic::{AtomicU8, Ordering::*};
-use crate::sys::sync::{SpinLock, thread_cell};
+use crate::sys::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*};
+use crate::sys::sync::{SpinLock, UnsafeCell};
 use crate::trace::Origin;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
 use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
+use std::task::{Poll, Waker};
 
-const WAITING: u8 = 0;
+const QUEUED: u8 = 0;
 const STARTED: u8 = 1;
 const FINISHED: u8 = 2;
 
-thread_cell!(static RUNNING: *const Flags = std::ptr::null());
+/// Keep it small. One thread allocates it and often another frees it, which above 120 bytes takes a lock in glibc
+/// (benchmark `future-spawn`).
+#[repr(C)]
+struct Cell<T, F> {
+    header: Header,
+    result: UnsafeCell<Option<TaskResult<T>>>,
+    start: ManuallyDrop<(F, Origin, Option<Slot>)>,
+}
 
-struct Flags {
+/// An error comes with a flag to set once a joiner has been given it.
+pub(crate) type TaskResult<T> = Result<T, Box<(Error, Option<Arc<AtomicBool>>)>>;
+
+pub(crate) fn cancelled<T>() -> TaskResult<T> {
+    Err(Box::new((Error::Cancelled, None)))
+}
+
+pub(crate) struct Header {
+    vtable: &'static Vtable,
+    references: AtomicU32,
     progress: AtomicU8,
-    cancel: Flag,
-}
-
-/// It is allocated for each task, so what few tasks need takes no word of its own.
-pub(crate) struct Shared<T, B: ?Sized = dyn Body<T>> {
-    flags: Flags,
-    pub(crate) terms: Terms,
+    is_result_unwanted: AtomicBool,
+    pub(crate) cancel: Flag,
     pub(super) generation: Generation,
-    /// The id of its limit if it is `LIMITED`, or else of its pool.
+    /// The id of its limit if it `is_limited`, or else of its pool.
     pub(super) home: u64,
-    outcome: SpinLock<Outcome<T>>,
-    body: B,
+    pub(super) is_limited: bool,
+    /// It must be started through its `Links::object`.
+    pub(crate) needs_object: bool,
+    pub(super) kind: Kind,
+    waiters: SpinLock<Waiters>,
 }
 
-/// Says which joiners may run a task, and how.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Terms(u8);
-
-impl Terms {
-    /// Its environment has a say in how it runs, so it must be started through its `Runner::Object`.
-    pub(crate) const NEEDS_OBJECT: Self = Self(1);
-    pub(super) const LIMITED: Self = Self(2);
-    pub(crate) const SCOPED: Self = Self(4);
-    /// A joiner need not be a worker.
-    pub(crate) const RUNS_ANYWHERE: Self = Self(8);
-
-    #[inline]
-    pub(crate) fn with(self, term: Self, holds: bool) -> Self {
-        Self(self.0 | if holds { term.0 } else { 0 })
-    }
-
-    #[inline]
-    pub(crate) fn has(self, term: Self) -> bool {
-        self.0 & term.0 != 0
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Static,
+    Scoped,
+    /// Scoped, and a joiner may run it without being a worker.
+    ScopedOnAnyThread,
 }
 
-struct Outcome<T> {
-    result: Stored<T>,
+struct Vtable {
+    start: unsafe fn(RawTask, bool),
+    free: unsafe fn(NonNull<Header>),
+}
+
+#[derive(Default)]
+struct Waiters {
     awaiter: Option<Waker>,
-    runner: Option<Runner>,
+    links: Option<Box<Links>>,
 }
 
-enum Stored<T> {
-    Nothing,
-    /// The handle of a scoped task is gone. Its result may borrow, so must not be left to the last reference.
-    Unwanted,
-    Value(T),
-    /// Boxed, since an error is larger than most results.
-    Failure(Box<Failure>),
+/// What few tasks have.
+#[derive(Default)]
+pub(super) struct Links {
+    /// Of its future, once that has been suspended. Dropped when the task finishes, as is the object.
+    pub(super) waker: Option<Waker>,
+    /// The one-off object that it runs in.
+    pub(super) object: Option<AnyRef>,
+    event: Option<Arc<Event>>,
 }
 
-/// Sets the event of those who wait for a task as an object, and then wakes its awaiter.
-pub(super) struct SetEvent(pub(super) Event, pub(super) Option<Waker>);
-
-impl Wake for SetEvent {
-    fn wake(self: Arc<Self>) {
-        self.0.set();
-        self.1.iter().for_each(Waker::wake_by_ref);
-    }
-}
-
-struct Failure {
-    error: Error,
-    is_joined: Option<Arc<Flag>>,
-}
-
-/// What else has to know of a cancel or a join.
-pub(super) enum Runner {
-    /// A suspended future's.
-    Waker(Waker),
-    /// The one-off object that the task runs in.
-    Object(AnyRef),
-}
-
-/// What a task does.
-pub(crate) trait Start<T>: Send + Sized {
-    /// Must see to it that `finish` is called.
-    fn start(self, task: &Arc<Shared<T>>);
-
-    /// The task has been finished without it.
-    #[inline]
-    fn discard(self, _task: &Shared<T>) {}
-}
-
-impl<T, F: FnOnce(&Arc<Shared<T>>) + Send> Start<T> for F {
-    #[inline]
-    fn start(self, task: &Arc<Shared<T>>) {
-        self(task);
-    }
-}
-
-/// A [`Start`] of whatever type.
-pub(crate) trait Body<T>: Send + Sync {
-    /// Takes it, and starts or else discards it. Returns false if it had been taken.
-    fn consume(&self, task: &Arc<Shared<T>>, run: bool) -> bool;
-}
-
-/// With its share of `max_queued`.
-impl<T, S: Start<T>> Body<T> for SpinLock<Option<(S, Origin, Option<Slot>)>> {
-    #[inline]
-    fn consume(&self, task: &Arc<Shared<T>>, run: bool) -> bool {
-        let Some((start, origin, slot)) = self.lock().take() else { return false };
-        task.flags.progress.store(STARTED, Relaxed);
-        drop(slot);
-        if run {
-            origin.run(|| start.start(task));
-        } else {
-            // First, in case the closure's destructor panics.
-            task.finish(Err(Error::Cancelled));
-            start.discard(task);
-        }
-        true
-    }
-}
-
+/// Makes a task, and the reference for its job. `start` is called once, with false if it is only to finish the task.
 #[inline]
-pub(super) fn new<T>(
+pub(super) fn new<T: Send + 'static>(
     settings: &Settings,
     slot: Option<Slot>,
-    start: impl Start<T> + 'static,
-) -> (Arc<Shared<T>>, TaskJob<T>) {
+    start: impl FnOnce(Promise<T>, bool) + Send + 'static,
+) -> (Receiver<T>, RawTask) {
     // SAFETY: it borrows nothing.
-    unsafe { new_borrowing(settings, Terms::default(), slot, start) }
+    unsafe { new_borrowing(settings, Kind::Static, slot, start) }
 }
 
 /// # Safety
-/// What `start` borrows lasts until it has been started or discarded.
+/// The kind is scoped, and what `start` and `T` borrow lasts until `start` has finished the task.
 #[inline]
-pub(crate) unsafe fn new_borrowing<'a, T>(
+pub(crate) unsafe fn new_borrowing<T: Send, F: FnOnce(Promise<T>, bool) + Send>(
     settings: &Settings,
-    terms: Terms,
+    kind: Kind,
     slot: Option<Slot>,
-    start: impl Start<T> + 'a,
-) -> (Arc<Shared<T>>, TaskJob<T>) {
-    let task: Arc<Shared<T, dyn Body<T> + 'a>> = Arc::new(Shared {
-        flags: Flags { progress: AtomicU8::new(WAITING), cancel: Flag::default() },
-        terms: terms.with(Terms::NEEDS_OBJECT, settings.needs_object()).with(Terms::LIMITED, settings.limit.is_some()),
+    start: F,
+) -> (Receiver<T>, RawTask) {
+    let header = Header {
+        vtable: &Vtable { start: Cell::<T, F>::start, free: Cell::<T, F>::free },
+        references: AtomicU32::new(2),
+        progress: AtomicU8::new(QUEUED),
+        is_result_unwanted: AtomicBool::new(false),
+        cancel: Flag::default(),
         generation: settings.scheduler.generation,
         home: settings.limit.as_ref().map_or(settings.scheduler.id(), |limit| limit.id() as u64),
-        outcome: SpinLock::new(Outcome { result: Stored::Nothing, awaiter: None, runner: None }),
-        body: SpinLock::new(Some((start, Origin::here(), slot))),
-    });
-    // SAFETY: only the lifetime changes, and by the caller's promise the body is empty when that ends.
-    let task = unsafe { std::mem::transmute::<Arc<Shared<T, dyn Body<T> + 'a>>, Arc<Shared<T>>>(task) };
-    (task.clone(), TaskJob(Some(task)))
+        is_limited: settings.limit.is_some(),
+        needs_object: settings.needs_object(),
+        kind,
+        waiters: SpinLock::default(),
+    };
+    let (result, start) = (UnsafeCell::new(None), ManuallyDrop::new((start, Origin::here(), slot)));
+    let header = NonNull::from(Box::leak(Box::new(Cell::<T, F> { header, result, start }))).cast();
+    (Receiver(RawTask(header), PhantomData), RawTask(header))
 }
 
-impl<T> Shared<T> {
-    #[inline]
-    pub(crate) fn has_started(&self) -> bool {
-        self.flags.progress.load(Relaxed) != WAITING
+impl<T, F: FnOnce(Promise<T>, bool)> Cell<T, F> {
+    /// # Safety
+    /// The task is of this type, and the caller has set `STARTED`.
+    unsafe fn start(task: RawTask, run: bool) {
+        // SAFETY: the caller's promise.
+        let (start, origin, slot) = unsafe { ManuallyDrop::take(&mut (*task.0.cast::<Self>().as_ptr()).start) };
+        drop(slot);
+        origin.run(|| start(Promise(task, PhantomData), run));
     }
 
-    #[inline]
-    pub(super) fn is_finished(&self) -> bool {
-        self.flags.progress.load(Acquire) == FINISHED
+    /// # Safety
+    /// The task is of this type, and has no reference left.
+    unsafe fn free(header: NonNull<Header>) {
+        // SAFETY: the caller's promise.
+        drop(unsafe { Box::from_raw(header.cast::<Self>().as_ptr()) });
     }
+}
 
+/// A counted reference to a task of whatever type. It is one word, where an `Arc<dyn _>` is two and costs an indirect
+/// call for each access (benchmark `await-many`).
+pub(crate) struct RawTask(NonNull<Header>);
+
+// SAFETY: the header is `Sync`. The closure and the result are `Send`, and one thread at a time has each.
+unsafe impl Send for RawTask {}
+// SAFETY: as above.
+unsafe impl Sync for RawTask {}
+
+impl RawTask {
+    /// Takes the closure, and runs or else discards it. Returns false if it had been taken.
     #[inline]
-    pub(crate) fn is_cancelled(&self) -> bool {
-        self.flags.cancel.is_cancelled()
-    }
-
-    pub(super) fn is_running_here(&self) -> bool {
-        std::ptr::eq(RUNNING.get(), &self.flags)
-    }
-
-    /// Runs the task on this thread. Returns false if it had been started or cancelled.
-    #[inline]
-    pub(super) fn start(self: &Arc<Self>) -> bool {
-        self.body.consume(self, true)
+    pub(super) fn start(self, run: bool) -> bool {
+        let is_first = self.progress.compare_exchange(QUEUED, STARTED, Relaxed, Relaxed).is_ok();
+        if is_first {
+            // SAFETY: it is the task's own vtable.
+            unsafe { (self.vtable.start)(self, run) };
+        }
+        is_first
     }
 
     /// Returns true if the task had not started.
-    pub(crate) fn cancel(self: &Arc<Self>) -> bool {
-        self.flags.cancel.set();
-        self.body.consume(self, false) || {
-            // The lock orders the store with `set_runner`.
-            let runner = self.outcome.lock().runner.take();
-            if let Some(Runner::Waker(waker)) = runner {
-                waker.wake();
-            }
+    pub(crate) fn cancel(&self) -> bool {
+        self.cancel.set();
+        self.clone().start(false) || {
+            // The lock orders the flag with a future that is being suspended, which reads it after linking its waker.
+            self.with_links(|links| links.waker.take()).flatten().into_iter().for_each(Waker::wake);
             false
         }
     }
 
-    /// An object is kept only until the task starts, since it holds the task in turn.
-    pub(super) fn set_runner(&self, runner: Runner) {
-        let mut outcome = self.outcome.lock();
-        let is_wanted = if matches!(runner, Runner::Object(_)) { !self.has_started() } else { !self.is_finished() };
-        let _unwanted = if is_wanted { outcome.runner.replace(runner) } else { Some(runner) };
-        drop(outcome);
+    /// # Safety
+    /// The result is a `T`, and no other thread may touch it.
+    #[inline]
+    unsafe fn replace_result<T>(&self, result: Option<TaskResult<T>>) -> Option<TaskResult<T>> {
+        // SAFETY: the caller's promise. The field's offset does not depend on the closure.
+        unsafe { (*self.0.cast::<Cell<T, ()>>().as_ptr()).result.with_mut(|old| old.replace(result)) }
+    }
+}
+
+impl std::ops::Deref for RawTask {
+    type Target = Header;
+
+    #[inline]
+    fn deref(&self) -> &Header {
+        // SAFETY: this reference is counted.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Clone for RawTask {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.references.fetch_add(1, Relaxed);
+        Self(self.0)
+    }
+}
+
+impl Drop for RawTask {
+    #[inline]
+    fn drop(&mut self) {
+        // Every use of the task happens before it is freed.
+        if self.references.load(Acquire) == 1 || self.references.fetch_sub(1, AcqRel) == 1 {
+            // SAFETY: it is the task's own vtable, and this was the last reference.
+            unsafe { (self.vtable.free)(self.0) }
+        }
+    }
+}
+
+impl Header {
+    #[inline]
+    pub(crate) fn has_started(&self) -> bool {
+        self.progress.load(Relaxed) != QUEUED
     }
 
-    pub(super) fn object(&self) -> Option<AnyRef> {
-        if let Some(Runner::Object(object)) = &self.outcome.lock().runner { Some(object.clone()) } else { None }
+    #[inline]
+    pub(super) fn is_finished(&self) -> bool {
+        self.progress.load(Acquire) == FINISHED
     }
 
-    /// Runs user code as part of this task.
+    /// Calls `visit` under the lock, unless the task has finished.
+    pub(super) fn with_links<R>(&self, visit: impl FnOnce(&mut Links) -> R) -> Option<R> {
+        let mut waiters = self.waiters.lock();
+        (!self.is_finished()).then(|| visit(waiters.links.get_or_insert_default()))
+    }
+
+    /// An event that is set once the task has finished.
+    pub(super) fn event(&self) -> &Event {
+        let mut waiters = self.waiters.lock();
+        let event = waiters.links.get_or_insert_default().event.get_or_insert_with(|| Event::manual_reset().into());
+        // SAFETY: the header keeps it for good.
+        let event = unsafe { &*Arc::as_ptr(event) };
+        drop(waiters);
+        if self.is_finished() {
+            event.set();
+        }
+        event
+    }
+}
+
+/// The right, and the duty, to give a task its result.
+pub(crate) struct Promise<T>(pub(crate) RawTask, PhantomData<fn(T) -> T>);
+
+impl<T> Promise<T> {
+    /// Runs user code as part of the task.
     #[inline]
     pub(crate) fn catch<R>(&self, code: impl FnOnce() -> R) -> Result<R, Payload> {
-        let outer = RUNNING.replace(&self.flags);
-        let result = cancel::under(&self.flags.cancel, || catch_unwind(AssertUnwindSafe(code)));
-        RUNNING.set(outer);
-        result
+        cancel::under(&self.0.cancel, || catch_unwind(AssertUnwindSafe(code)))
     }
 
     /// As `catch`, and a panic goes to the pool's handler.
     #[inline]
-    pub(super) fn run<R>(&self, code: impl FnOnce() -> R) -> Result<R> {
-        self.catch(code).map_err(report)
+    pub(super) fn run<R>(&self, code: impl FnOnce() -> R) -> TaskResult<R> {
+        self.catch(code).map_err(|payload| {
+            let message = panic_message(&*payload);
+            crate::object::note_panic_in_group(&message);
+            report_panic(payload);
+            Box::new((Error::Panicked { message }, None))
+        })
     }
 
     #[inline]
-    pub(crate) fn finish(&self, result: Result<T>) {
-        self.store(
-            result.map_or_else(|error| Stored::Failure(Box::new(Failure { error, is_joined: None })), Stored::Value),
-        );
-    }
-
-    /// Finishes it, and has `is_joined` set once somebody has been given the error.
-    pub(crate) fn fail(&self, error: Error, is_joined: Arc<Flag>) {
-        self.store(Stored::Failure(Box::new(Failure { error, is_joined: Some(is_joined) })));
-    }
-
-    #[inline]
-    fn store(&self, mut result: Stored<T>) {
-        let mut outcome = self.outcome.lock();
-        let (awaiter, runner) = (outcome.awaiter.take(), outcome.runner.take());
-        if !matches!(outcome.result, Stored::Unwanted) {
-            std::mem::swap(&mut outcome.result, &mut result);
-        }
-        self.flags.progress.store(FINISHED, Release);
-        drop(outcome);
-        drop(runner);
+    pub(crate) fn finish(self, result: TaskResult<T>) {
+        let task = self.0;
+        // SAFETY: step 2.
+        unsafe { task.replace_result(Some(result)) };
+        let mut waiters = task.waiters.lock();
+        // SAFETY: it is not the receiver's yet.
+        let _unwanted = task.is_result_unwanted.load(Relaxed).then(|| unsafe { task.replace_result::<T>(None) });
+        let awaiter = waiters.awaiter.take();
+        let links = waiters.links.as_mut().map(|links| (links.event.clone(), links.waker.take(), links.object.take()));
+        task.progress.store(FINISHED, Release);
+        drop(waiters);
+        links.and_then(|links| links.0).inspect(|event| event.set());
         awaiter.into_iter().for_each(Waker::wake);
     }
+}
 
-    /// An event that is set once it has finished. From now on, poll it only with a [`SetEvent`] for that.
-    pub(super) fn event(&self) -> Event {
-        let event = Event::manual_reset();
-        let outcome = (!self.generation.is_inherited()).then(|| self.outcome.lock());
-        match outcome.filter(|_| !self.is_finished()) {
-            Some(mut outcome) => {
-                outcome.awaiter = Some(Arc::new(SetEvent(event.clone(), outcome.awaiter.take())).into())
-            }
-            None => event.set(),
-        }
-        event
-    }
+/// The right to take a task's result.
+pub(crate) struct Receiver<T>(pub(crate) RawTask, PhantomData<fn(T) -> T>);
 
-    /// Drops the result, now or as soon as it comes.
-    pub(super) fn give_up_result(&self) {
-        let _unwanted = std::mem::replace(&mut self.outcome.lock().result, Stored::Unwanted);
-    }
-
+impl<T> Receiver<T> {
     #[inline]
-    pub(super) fn poll(&self, waker: &Waker) -> Poll<Result<T>> {
-        if self.generation.is_inherited() {
+    pub(super) fn poll(&mut self, waker: &Waker) -> Poll<Result<T>> {
+        let task = &self.0;
+        if task.generation.is_inherited() {
             return Poll::Ready(Err(Error::Inherited));
         }
-        // A waker's clone and drop are user code, so both happen outside the lock.
-        let waker = (!self.is_finished()).then(|| waker.clone());
-        let mut outcome = self.outcome.lock();
-        if self.is_finished() {
-            let result = std::mem::replace(&mut outcome.result, Stored::Nothing);
-            drop(outcome);
-            return Poll::Ready(match result {
-                Stored::Value(value) => Ok(value),
-                Stored::Failure(failure) => {
-                    failure.is_joined.inspect(|flag| flag.set());
-                    Err(failure.error)
-                }
-                Stored::Nothing | Stored::Unwanted => panic!("the task's result has been taken already"),
-            });
+        if !task.is_finished() {
+            // A waker's clone and drop are user code, so both happen outside the lock.
+            let mut waker = Some(waker.clone());
+            let mut waiters = task.waiters.lock();
+            if !task.is_finished() {
+                std::mem::swap(&mut waiters.awaiter, &mut waker);
+                return Poll::Pending;
+            }
         }
-        let replaced = std::mem::replace(&mut outcome.awaiter, waker);
-        drop(outcome);
-        drop(replaced);
-        Poll::Pending
+        // SAFETY: step 3.
+        let result = unsafe { task.replace_result(None) }.expect("the task's result has been taken already");
+        Poll::Ready(result.map_err(|failure| {
+            failure.1.inspect(|is_joined| is_joined.store(true, Relaxed));
+            failure.0
+        }))
     }
 }
 
-/// A task's place in a queue. Dropping it unrun cancels the task, unless that has started.
-pub(crate) struct TaskJob<T>(Option<Arc<Shared<T>>>);
-
-impl<T: Send> Job for TaskJob<T> {
-    #[inline]
-    fn run(mut self) {
-        if !self.0.take().is_some_and(|task| task.start()) {
-            count_no_callback();
-        }
-    }
-
-    #[inline]
-    fn tag(&self) -> Tag {
-        if self.0.as_ref().is_some_and(|task| task.has_started()) { Tag::STALE } else { Tag::NONE }
-    }
-}
-
-impl<T> Drop for TaskJob<T> {
+/// A scoped result may borrow, so it is not left to the last reference, which may be a job that outlives the scope.
+impl<T> Drop for Receiver<T> {
     #[inline]
     fn drop(&mut self) {
-        self.0.take().filter(|task| !task.has_started()).inspect(|task| _ = task.body.consume(task, false));
+        let task = &self.0;
+        if task.kind == Kind::Static || task.generation.is_inherited() {
+            return;
+        }
+        if !task.is_finished() {
+            let _waiters = task.waiters.lock();
+            task.is_result_unwanted.store(true, Relaxed);
+            if !task.is_finished() {
+                return;
+            }
+        }
+        // SAFETY: step 3.
+        unsafe { task.replace_result::<T>(None) };
     }
-}
-
-#[cold]
-fn report(payload: Payload) -> Error {
-    let message = crate::error::panic_message(&*payload);
-    crate::object::note_panic_in_group(&message);
-    crate::scheduler::report_panic(payload);
-    Error::Panicked { message }
 }
