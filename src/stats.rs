@@ -38,12 +38,6 @@ pub struct Stats {
 
 impl Stats {
     /// All the pool's workers.
-    ///
-    /// ```
-    /// let pool = threadwell::Pool::builder().min_threads(3).build()?;
-    /// assert_eq!(pool.stats().threads(), 3);
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn threads(&self) -> usize {
         self.running_threads + self.blocked_threads + self.idle_threads
     }

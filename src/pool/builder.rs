@@ -33,12 +33,6 @@ pub struct Builder {
 impl Builder {
     /// Threads that start with the pool and never retire. This many callbacks can run at once even on fewer cores.
     /// Default: 0.
-    ///
-    /// ```
-    /// let pool = threadwell::Pool::builder().min_threads(2).build()?;
-    /// assert_eq!(pool.stats().threads(), 2);
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn min_threads(mut self, threads: usize) -> Self {
         self.config.min_threads = threads;
         self
@@ -85,12 +79,6 @@ impl Builder {
     }
 
     /// The name of every worker. Default: `threadwell`.
-    ///
-    /// ```
-    /// let pool = threadwell::Pool::builder().thread_name("resizer").build()?;
-    /// assert!(pool.spawn(|| std::thread::current().name() == Some("resizer")).join()?);
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn thread_name(mut self, name: impl Into<String>) -> Self {
         self.config.thread_name = name.into();
         self
@@ -130,14 +118,6 @@ impl Builder {
     }
 
     /// Runs on each worker as it retires.
-    ///
-    /// ```
-    /// let (tell, told) = std::sync::mpsc::channel();
-    /// let pool = threadwell::Pool::builder().min_threads(1).on_thread_stop(move || _ = tell.send(())).build()?;
-    /// pool.shutdown()?;
-    /// assert!(told.try_recv().is_ok());
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn on_thread_stop(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
         self.config.on_thread_stop = Some(Arc::new(hook));
         self

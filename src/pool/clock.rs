@@ -33,7 +33,7 @@ struct Shared {
     time: Arc<ManualTime>,
     pools: Mutex<Vec<Weak<Scheduler>>>,
     /// Held while the time is being changed.
-    turn: Mutex<()>,
+    changing: Mutex<()>,
 }
 
 impl ManualClock {
@@ -65,7 +65,7 @@ impl ManualClock {
         self.change(|| {
             let mut left = by;
             while !left.is_zero() {
-                let step = self.settle().map_or(left, |next| next.min(left));
+                let step = self.run_until_idle().map_or(left, |next| next.min(left));
                 self.0.time.advance(step);
                 left -= step;
             }
@@ -87,7 +87,7 @@ impl ManualClock {
     #[track_caller]
     pub fn set_system_time(&self, now: SystemTime) {
         self.change(|| {
-            self.settle();
+            self.run_until_idle();
             self.0.time.set_system_time(now);
         });
     }
@@ -107,14 +107,14 @@ impl ManualClock {
         let is_inside = with_current(|own| own.manual_time().is_some_and(|time| Arc::ptr_eq(time, &self.0.time)));
         assert!(is_inside != Some(true), "a manual clock cannot be moved from a callback of its own pool");
         blocking(|| {
-            let _turn = self.0.turn.lock();
+            let _changing = self.0.changing.lock();
             change();
-            self.settle();
+            self.run_until_idle();
         });
     }
 
     /// Waits until nothing is due and no awaited job is left. Returns how long it is until the next due time.
-    fn settle(&self) -> Option<Duration> {
+    fn run_until_idle(&self) -> Option<Duration> {
         let time = &self.0.time;
         loop {
             let begun = time.jobs_begun();

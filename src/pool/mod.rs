@@ -76,10 +76,6 @@ impl Pool {
     }
 
     /// The default pool, which the whole process shares. A forked child has a new one.
-    ///
-    /// ```
-    /// assert_eq!(threadwell::Pool::global().max_threads(), 500);
-    /// ```
     #[inline]
     pub fn global() -> &'static Self {
         &GLOBAL

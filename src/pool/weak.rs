@@ -12,7 +12,10 @@ impl Pool {
     /// A reference that lets the pool end.
     ///
     /// ```
-    /// let weak = threadwell::Pool::new().downgrade();
+    /// let pool = threadwell::Pool::new();
+    /// let weak = pool.downgrade();
+    /// assert!(weak.upgrade().is_some());
+    /// drop(pool);
     /// assert!(weak.upgrade().is_none());
     /// ```
     pub fn downgrade(&self) -> WeakPool {
@@ -22,11 +25,6 @@ impl Pool {
 
 impl WeakPool {
     /// The pool, unless it has ended. One that was only finishing its callbacks carries on.
-    ///
-    /// ```
-    /// let pool = threadwell::Pool::new();
-    /// assert!(pool.downgrade().upgrade().is_some());
-    /// ```
     pub fn upgrade(&self) -> Option<Pool> {
         self.0.upgrade().map(Handle::renew).map(Pool::on)
     }

@@ -2,34 +2,14 @@
 
 #![allow(unsafe_code)]
 
-use super::latch::Latch;
-use super::members::Objects;
+use super::Scope;
 use crate::error::Error;
-use crate::object::Members;
 use crate::scheduler::Scheduler;
 use crate::sys::fork::PerProcess;
 use crate::sys::sync::Mutex;
-use std::sync::{Arc, OnceLock};
 
-static WAITERS: PerProcess<Mutex<slab::Slab<Record>>> = PerProcess::new(Mutex::default);
-
-struct Record {
-    pool: u64,
-    latch: &'static Latch,
-    objects: &'static OnceLock<Box<Objects>>,
-    /// It waits for the objects, and no longer for the latch.
-    is_draining: bool,
-}
-
-impl Record {
-    fn members(&self) -> Option<&Arc<Members>> {
-        self.objects.get().map(|objects| objects.members())
-    }
-
-    fn is_blocked(&self) -> bool {
-        if self.is_draining { self.members().is_some_and(|members| members.is_busy()) } else { !self.latch.is_clear() }
-    }
-}
+/// Each scope that a worker is waiting for, and whether it waits for the objects and no longer for the latch.
+static WAITERS: PerProcess<Mutex<slab::Slab<(&Scope<'static, 'static>, bool)>>> = PerProcess::new(Mutex::default);
 
 /// A worker that is waiting for a scope of its own pool.
 pub(super) struct Waiter<'a> {
@@ -38,29 +18,28 @@ pub(super) struct Waiter<'a> {
 }
 
 impl<'a> Waiter<'a> {
-    pub(super) fn add(
-        scheduler: &'a Scheduler,
-        latch: &'a Latch,
-        objects: &'a OnceLock<Box<Objects>>,
-        is_draining: bool,
-    ) -> Self {
-        // SAFETY: they are used only under the lock, and the waiter, which is never forgotten, takes the record out
-        // before its borrow ends.
-        let (latch, objects) = unsafe { (&*std::ptr::from_ref(latch), &*std::ptr::from_ref(objects)) };
-        Self { key: WAITERS.lock().insert(Record { pool: scheduler.id(), latch, objects, is_draining }), scheduler }
+    pub(super) fn add(scope: &'a Scope<'_, '_>, is_draining: bool) -> Self {
+        // SAFETY: it is used only under the lock, and the waiter, which is never forgotten, takes it out before its
+        // borrow ends.
+        let erased = unsafe { &*std::ptr::from_ref(scope).cast() };
+        Self { key: WAITERS.lock().insert((erased, is_draining)), scheduler: scope.scheduler() }
     }
 
     /// If every worker is a blocked waiter, fails one scope whose objects have callbacks queued, and discards those.
     /// Returns true if it did.
     pub(super) fn break_deadlock(&self) -> bool {
         let (maximum, waiters) = (self.scheduler.most_threads(), WAITERS.lock());
-        let records = || waiters.iter().map(|(_, record)| record).filter(|record| record.pool == self.scheduler.id());
-        if waiters.len() < maximum || records().filter(|record| record.is_blocked()).count() < maximum {
+        let scopes = || waiters.iter().map(|(_, it)| *it).filter(|it| it.0.scheduler().id() == self.scheduler.id());
+        let is_blocked = |(scope, is_draining): &(&Scope<'_, '_>, bool)| match is_draining {
+            true => scope.objects.get().is_some_and(|objects| objects.group.members().is_busy()),
+            false => !scope.latch.is_clear(),
+        };
+        if waiters.len() < maximum || scopes().filter(is_blocked).count() < maximum {
             return false;
         }
-        let victim = records().find_map(|record| {
-            let members = record.members().filter(|members| members.has_queued())?;
-            record.latch.note_error(Error::NoThreadForScope { maximum });
+        let victim = scopes().find_map(|(scope, _)| {
+            let members = Some(scope.objects.get()?.group.members()).filter(|members| members.has_queued())?;
+            scope.latch.note_error(Error::NoThreadForScope { maximum });
             Some(members.clone())
         });
         drop(waiters);

@@ -93,9 +93,9 @@ impl Environment {
         accepts_group_cancel: bool,
         body: impl for<'scope> FnOnce(&'scope FallibleScope<'scope, 'env, E>) -> Result<R, E>,
     ) -> Result<Result<R, E>, Box<Error>> {
-        let mut fallible = FallibleScope { scope: Scope::new(self, true), first_error: Mutex::default() };
-        fallible.scope.accepts_group_cancel = accepts_group_cancel;
-        let outcome = fallible.scope.run(|| body(&fallible).map_err(|error| fallible.fail(error)));
+        let fallible = FallibleScope { scope: Scope::new(self, true), first_error: Mutex::default() };
+        let outcome =
+            fallible.scope.run(accepts_group_cancel, || body(&fallible).map_err(|error| fallible.fail(error)));
         let error = fallible.first_error.lock().take();
         match error {
             Some(error) => Ok(Err(error)),

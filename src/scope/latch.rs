@@ -31,15 +31,12 @@ pub(super) struct Latch {
     others: OnceLock<Box<[CachePadded<Stripe>]>>,
     /// The owner's submissions. Only it reads or writes this.
     unpublished: AtomicU64,
-    failure: Mutex<Failure>,
+    failure: OnceLock<Mutex<Failure>>,
     own: Stripe,
     root: AtomicUsize,
     /// What the callbacks run under.
     context: UnsafeCell<Context>,
     stripes: u16,
-    /// Spares most scopes the lock of `failure` (benchmark `scope-nested`). Relaxed: whoever sets it is awaited before
-    /// it is read.
-    has_failed: AtomicBool,
     cancels_on_panic: bool,
     pub(super) cancel: Flag,
 }
@@ -73,12 +70,11 @@ impl Latch {
         Self {
             others: OnceLock::new(),
             unpublished: AtomicU64::new(0),
-            failure: Mutex::default(),
+            failure: OnceLock::new(),
             own: Stripe::new(BIAS, std::ptr::null()),
             root: AtomicUsize::new(1),
             context: UnsafeCell::new(Context::NONE),
             stripes: crate::sys::sync::stripes_for(cores) as u16,
-            has_failed: AtomicBool::new(false),
             cancels_on_panic,
             cancel: Flag::default(),
         }
@@ -166,8 +162,7 @@ impl Latch {
     /// Keeps a panic for the owner, unless it has one to resume already. Then it goes to the pool's handler.
     #[cold]
     pub(super) fn note_panic(&self, payload: Payload, is_joined: Option<Arc<AtomicBool>>) {
-        self.has_failed.store(true, Relaxed);
-        let mut failure = self.failure.lock();
+        let mut failure = self.failure().lock();
         if failure.panics.last().is_some_and(|(_, is_joined)| is_joined.is_none()) {
             drop(failure);
             return crate::scheduler::report_panic(payload);
@@ -182,8 +177,7 @@ impl Latch {
     /// It comes before any callback's.
     #[cold]
     pub(super) fn note_body_panic(&self, payload: Payload) {
-        self.has_failed.store(true, Relaxed);
-        self.failure.lock().panics.insert(0, (payload, None));
+        self.failure().lock().panics.insert(0, (payload, None));
         if self.cancels_on_panic {
             self.cancel.set();
         }
@@ -199,17 +193,20 @@ impl Latch {
 
     #[cold]
     pub(super) fn note_error(&self, error: Error) {
-        self.has_failed.store(true, Relaxed);
-        self.failure.lock().error.get_or_insert(error);
+        self.failure().lock().error.get_or_insert(error);
     }
 
     #[inline]
     pub(super) fn has_failed(&self) -> bool {
-        self.has_failed.load(Relaxed)
+        self.failure.get().is_some()
+    }
+
+    fn failure(&self) -> &Mutex<Failure> {
+        self.failure.get_or_init(Mutex::default)
     }
 
     pub(super) fn take_failure(&self) -> Failure {
-        std::mem::take(&mut self.failure.lock())
+        std::mem::take(&mut self.failure().lock())
     }
 }
 

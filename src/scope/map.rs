@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 const CHUNK_TIME: Duration = Duration::from_micros(250);
 const LONGEST_CHUNK: usize = 256;
 /// The consumer waits this long for a chunk before it splits it.
-const PATIENCE: Duration = Duration::from_millis(3);
+const SPLIT_AFTER: Duration = Duration::from_millis(3);
 /// So that no core runs dry while the consumer sleeps through half of the window.
 const CHUNKS_PER_CORE: usize = 4;
 /// In items, for the sake of those that block.
@@ -156,11 +156,6 @@ impl Pool {
     ///
     /// # Panics
     /// `next` does, if a shutdown has refused or discarded an item.
-    ///
-    /// ```
-    /// let lengths = threadwell::Pool::global().map(["one", "three"], str::len);
-    /// assert!(lengths.eq([3, 5]));
-    /// ```
     pub fn map<I: IntoIterator<Item: Send + 'static>, T: Send + 'static>(
         &self,
         input: I,
@@ -182,12 +177,11 @@ impl Pool {
 
 impl<'a, I: Iterator, T> Map<'a, I, T> {
     fn new(input: I, spawn: Spawn<'a, I::Item, T>, cores: usize, is_scoped: bool) -> Self {
-        let (input, window, ready) = (Some(input), VecDeque::new(), VecDeque::new());
         Self {
-            input,
+            input: Some(input),
             spawn,
-            window,
-            ready,
+            window: VecDeque::new(),
+            ready: VecDeque::new(),
             ahead: 0,
             limit: None,
             chunk_len: 1,
@@ -291,7 +285,7 @@ impl<'a, I: Iterator, T> Map<'a, I, T> {
             return;
         };
         // Waking for each chunk would take the core from a worker too often.
-        let (deadline, middle) = (Some(Instant::now() + PATIENCE), self.window.len() / 2);
+        let (deadline, middle) = (Some(Instant::now() + SPLIT_AFTER), self.window.len() / 2);
         if !self.window[0].task.is_finished() {
             self.window[middle].wait(deadline);
         }

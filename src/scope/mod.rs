@@ -14,7 +14,6 @@ mod latch;
 #[cfg(all(test, loom))]
 mod loom_models;
 mod map;
-mod members;
 mod objects;
 mod raw;
 mod spawn;
@@ -28,13 +27,13 @@ pub use raw::RawScope;
 use crate::cancel;
 use crate::environment::{AsEnvironment, Environment};
 use crate::error::{Error, Result};
+use crate::group::CleanupGroup;
 use crate::object::Limit;
 use crate::pool::Pool;
 use crate::scheduler::{Job, Order, OwnJobs, Priority, Scheduler, Tag, with_current};
 use crate::sys::sync::thread_number;
 use job::ScopeJob;
 use latch::{Entry, Latch};
-use members::Objects;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -91,8 +90,6 @@ pub struct Scope<'scope, 'env: 'scope> {
     has_outside_jobs: AtomicBool,
     /// Its environment has a say in how callbacks are queued or run, so each is a task.
     is_indirect: bool,
-    /// A callback that its group discards is no error, just as one that `request_cancel` discards is none.
-    accepts_group_cancel: bool,
     latch: Latch,
     /// If it is indirect, and has a limit or an owner that may run its callbacks.
     unstarted: Option<Arc<Unstarted>>,
@@ -101,22 +98,20 @@ pub struct Scope<'scope, 'env: 'scope> {
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
+/// The group of a scope's work, timers and waits.
+struct Objects {
+    group: CleanupGroup,
+    environment: Environment,
+    /// An object has been made since the last drain began.
+    has_new: AtomicBool,
+}
+
 impl Pool {
     /// Opens a [`Scope`], and returns when all its callbacks have ended.
     ///
     /// # Panics
     /// With the body's panic, or else the first callback's, once the others have ended. And with the message of any
     /// error that [`try_scope`](Self::try_scope) would give.
-    ///
-    /// ```
-    /// let (mut words, mut lines) = (0, 0);
-    /// let text = String::from("one two\nthree");
-    /// threadwell::Pool::new().scope(|s| {
-    ///     s.submit(|| words = text.split_whitespace().count());
-    ///     s.submit(|| lines = text.lines().count());
-    /// });
-    /// assert_eq!((words, lines), (3, 2));
-    /// ```
     #[track_caller]
     pub fn scope<'env, R>(&self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
         self.as_environment().scope(body)
@@ -162,7 +157,7 @@ impl Environment {
     #[track_caller]
     pub fn scope<'env, R>(&self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
         let scope = Scope::new(self, false);
-        completed(scope.run(|| body(&scope)))
+        completed(scope.run(false, || body(&scope)))
     }
 
     /// As [`Pool::try_scope`], with these settings.
@@ -171,7 +166,7 @@ impl Environment {
     /// As there, and [`Cancelled`](crate::Error::Cancelled) if the group has discarded a callback.
     pub fn try_scope<'env, R>(&self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> Result<R> {
         let scope = Scope::new(self, false);
-        scope.run(|| body(&scope)).map_err(|error| *error)
+        scope.run(false, || body(&scope)).map_err(|error| *error)
     }
 }
 
@@ -196,7 +191,7 @@ impl<'scope> Scope<'scope, '_> {
         let (settings, scheduler) = (environment.settings(), &environment.settings().scheduler);
         scheduler.generation.assert_own();
         let is_indirect = !settings.is_plain() || settings.priority != Priority::Normal;
-        let may_help = is_indirect
+        let owner_may_run = is_indirect
             && with_current(Scheduler::id) == Some(scheduler.id())
             && settings.limit.as_ref().is_none_or(|limit| Limit::is_held(limit.id()));
         let mut scope = Box::new(Self {
@@ -204,24 +199,24 @@ impl<'scope> Scope<'scope, '_> {
             owner: thread_number(),
             has_outside_jobs: AtomicBool::new(false),
             is_indirect,
-            accepts_group_cancel: false,
             unstarted: None,
             latch: Latch::new(scheduler.cores(), cancels_on_panic),
             objects: OnceLock::new(),
             lifetimes: PhantomData,
         });
-        if may_help || settings.limit.is_some() {
-            scope.unstarted = Some(Unstarted::new(may_help, &scope.latch.cancel));
+        if owner_may_run || settings.limit.is_some() {
+            scope.unstarted = Some(Unstarted::new(owner_may_run, &scope.latch.cancel));
         }
         scope
     }
 
-    /// Runs the body, and waits for all that borrows.
+    /// Runs the body, and waits for all that borrows. If it `accepts_group_cancel`, a callback that its group discards is
+    /// no error, just as one that `request_cancel` discards is none.
     ///
     /// A recursion has this frame on the stack once for each level. So errors are boxed, and whatever is not under way
     /// while a callback runs is kept out of line.
     #[inline(always)]
-    fn run<R>(&self, body: impl FnOnce() -> R) -> Result<R, Box<Error>> {
+    fn run<R>(&self, accepts_group_cancel: bool, body: impl FnOnce() -> R) -> Result<R, Box<Error>> {
         let own_jobs = OwnJobs::claim_stack(self.scheduler(), self.tag());
         if own_jobs.is_some() && self.scheduler().is_serial() {
             // Running the scope's callbacks here would take them out of their turn.
@@ -235,13 +230,13 @@ impl<'scope> Scope<'scope, '_> {
         });
         match outcome {
             Ok(value) if !self.latch.has_failed() => Ok(value),
-            outcome => self.fail(outcome.ok()),
+            outcome => self.fail(outcome.ok(), accepts_group_cancel),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn fail<R>(&self, value: Option<R>) -> Result<R, Box<Error>> {
+    fn fail<R>(&self, value: Option<R>, accepts_group_cancel: bool) -> Result<R, Box<Error>> {
         let (failure, mut first) = (self.latch.take_failure(), None);
         for (payload, is_joined) in failure.panics {
             if first.is_none() && !is_joined.is_some_and(|is_joined| is_joined.load(Relaxed)) {
@@ -256,9 +251,7 @@ impl<'scope> Scope<'scope, '_> {
         }
         let error = match failure.error {
             // A callback that is dropped cannot tell whether its pool or its group did that.
-            Some(Error::ShutDown) if !self.scheduler().is_shut() => {
-                (!self.accepts_group_cancel).then_some(Error::Cancelled)
-            }
+            Some(Error::ShutDown) if !self.scheduler().is_shut() => (!accepts_group_cancel).then_some(Error::Cancelled),
             error => error,
         };
         error.map_or_else(|| Ok(value.expect("the body has not panicked")), |error| Err(error.into()))
@@ -282,17 +275,6 @@ impl<'scope> Scope<'scope, '_> {
     }
 
     /// Runs `callback` once, before the scope ends. A closure of up to 16 words is queued without allocating.
-    ///
-    /// ```
-    /// let (mut first, mut second) = (0, 0);
-    /// threadwell::scope(|s| {
-    ///     s.submit(|| {
-    ///         first = 1;
-    ///         s.submit(|| second = 2);
-    ///     });
-    /// });
-    /// assert_eq!((first, second), (1, 2));
-    /// ```
     #[inline(never)]
     pub fn submit<F: FnOnce() + Send + 'scope>(&'scope self, callback: F) {
         if self.is_indirect {

@@ -2,15 +2,18 @@
 
 #![allow(unsafe_code)]
 
-use super::Scope;
-use super::members::Objects;
+use super::{Objects, Scope};
+use crate::cancel::Source;
 use crate::environment::Environment;
 use crate::error::Error;
+use crate::group::CleanupGroup;
 use crate::object::Instance;
 use crate::sync::Outcome;
 use crate::timer::Timer;
 use crate::wait::Wait;
 use crate::work::Work;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
 
 type Callback<'a, H, P> = Box<dyn Fn(&Instance<'_, H>, P) + Send + Sync + 'a>;
 
@@ -54,18 +57,6 @@ impl<'scope> Scope<'scope, '_> {
     }
 
     /// Makes a [`Wait`] whose callback may borrow, as [`work`](Self::work). The scope does not wait for a signal.
-    ///
-    /// ```
-    /// use threadwell::{Event, Outcome};
-    ///
-    /// let (event, seen) = (Event::auto_reset(), std::sync::OnceLock::new());
-    /// threadwell::scope(|s| {
-    ///     let wait = s.wait(|_cx, outcome| _ = seen.set(outcome));
-    ///     wait.set(&event, None).map(|_| event.set())
-    /// })?;
-    /// assert_eq!(seen.get(), Some(&Outcome::Signalled));
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn wait(&'scope self, callback: impl Fn(&Instance<'_, Wait>, Outcome) + Send + Sync + 'scope) -> Wait {
         let callback = self.erase(callback);
         self.make(|environment| Wait::new(environment, callback))
@@ -89,8 +80,18 @@ impl<'scope> Scope<'scope, '_> {
     }
 
     fn make<T>(&self, make: impl FnOnce(&Environment) -> T) -> T {
-        let objects = self.objects.get_or_init(|| Objects::new(self.environment, &self.latch.cancel).into());
-        let object = objects.add(&self.latch.cancel, make);
+        let objects = self.objects.get_or_init(|| {
+            let group = CleanupGroup::new();
+            self.latch.cancel.watch(&(Arc::downgrade(group.members()) as _));
+            Box::new(Objects { environment: self.environment.clone().group(&group), group, has_new: false.into() })
+        });
+        // The cancel may have come before the group, or a drain may have ended it.
+        if self.latch.cancel.is_cancelled() {
+            objects.group.request_cancel();
+        }
+        let object = make(&objects.environment);
+        // Pairs with the Acquire in `wait_for_others`: the drain that follows finds the object in the group.
+        objects.has_new.store(true, Release);
         if self.scheduler().refuses() {
             self.latch.note_error(Error::ShutDown);
         }

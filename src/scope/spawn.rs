@@ -11,7 +11,7 @@ use crate::error::{Error, panic_message};
 use crate::pool::Pool;
 use crate::scheduler::Payload;
 use crate::sys::sync::atomic::AtomicBool;
-use crate::task::state::{self, Kind, Promise, cancelled};
+use crate::task::state::{self, Promise, Scoping, cancelled};
 use crate::task::{Task, TaskJob};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
@@ -36,7 +36,7 @@ impl<'scope> Scope<'scope, '_> {
         let (settings, scheduler) = (self.environment.settings(), self.scheduler());
         // A private pool's maximum and thread hooks are promises about where its callbacks run.
         let allows_any_thread = !self.is_indirect && Pool::is_global(scheduler) && !scheduler.is_serial();
-        let kind = if allows_any_thread { Kind::ScopedOnAnyThread } else { Kind::Scoped };
+        let scoping = if allows_any_thread { Scoping::AnyThread } else { Scoping::Workers };
         let slot = scheduler.acquire_slot();
         // Hidden from the compiler, which would take its borrows to last until `start` returns. They end with the entry.
         let (mut callback, entry) = (MaybeUninit::new(callback), self.enter());
@@ -63,7 +63,7 @@ impl<'scope> Scope<'scope, '_> {
             latch.guard(|| promise.finish(result.map_err(keep_panic)));
         };
         // SAFETY: `'scope` lasts until the latch is clear, and the entry is in it.
-        let (receiver, job) = unsafe { state::new_borrowing(settings, kind, slot, start) };
+        let (receiver, job) = unsafe { state::new_borrowing(settings, scoping, slot, start) };
         if self.is_indirect {
             receiver.0.queue(settings, job);
             self.unstarted.iter().for_each(|unstarted| unstarted.add(&receiver.0, &self.latch.cancel));

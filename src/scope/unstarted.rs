@@ -24,18 +24,17 @@ impl Unstarted {
 
     pub(super) fn add(&self, task: &RawTask, cancel: &Flag) {
         let mut tasks = self.tasks.lock();
-        // Under the lock, which a cancel takes after it has set the flag.
-        if cancel.is_cancelled() {
-            drop(tasks);
-            task.cancel();
-            return;
-        }
         if tasks.len() == tasks.capacity() {
             tasks.retain(|task| !task.has_started());
             let more = tasks.len();
             tasks.reserve(more);
         }
         tasks.push_back(task.clone());
+        drop(tasks);
+        // After the lock, which a cancel takes once it has set the flag.
+        if cancel.is_cancelled() {
+            task.cancel();
+        }
     }
 
     pub(super) fn has_any_to_run(&self) -> bool {

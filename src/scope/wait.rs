@@ -4,7 +4,7 @@ use super::Scope;
 use super::deadlock::Waiter;
 use crate::scheduler::{OwnJobs, blocking, may_nest};
 use crate::sys::sync::{parking, spin_before_join};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
 /// How long a worker first sleeps before it looks for jobs that no other thread can run, and how long at most.
@@ -12,16 +12,10 @@ const SLEEP: (Duration, Duration) = (Duration::from_millis(1), Duration::from_mi
 
 impl Scope<'_, '_> {
     /// Returns once nothing that borrows is left. `own_jobs` is there on a worker of the scope's pool.
+    ///
+    /// It has the C ABI so that it aborts rather than unwinds, which would end the borrows early.
     #[inline(always)]
-    pub(super) fn wait_for_all(&self, own_jobs: Option<&OwnJobs<'_>>) {
-        /// Unwinding from here would end the borrows early.
-        struct Abort;
-        impl Drop for Abort {
-            fn drop(&mut self) {
-                std::process::abort();
-            }
-        }
-        let abort = Abort;
+    pub(super) extern "C" fn wait_for_all(&self, own_jobs: Option<&OwnJobs<'_>>) {
         // With half of its stack used, it leaves its jobs to threads that have more.
         let is_deep = own_jobs.is_some() && !may_nest() && !self.is_indirect;
         if is_deep {
@@ -35,7 +29,6 @@ impl Scope<'_, '_> {
         if !self.latch.is_clear() || self.objects.get().is_some() {
             self.wait_for_others(own_jobs);
         }
-        std::mem::forget(abort);
     }
 
     #[inline(never)]
@@ -43,11 +36,13 @@ impl Scope<'_, '_> {
         loop {
             self.wait_for_jobs(own_jobs);
             // Objects' callbacks can submit, and submitted ones make objects, so it takes a round with neither.
-            let Some(objects) = self.objects.get().filter(|objects| objects.take_has_new()) else { break };
-            objects.members().disarm();
-            let waiter = own_jobs.map(|_| Waiter::add(self.scheduler(), &self.latch, &self.objects, true));
+            let Some(objects) = self.objects.get().filter(|objects| objects.has_new.swap(false, Acquire)) else {
+                break;
+            };
+            objects.group.members().disarm();
+            let waiter = own_jobs.map(|_| Waiter::add(self, true));
             while waiter.as_ref().is_some_and(Waiter::break_deadlock) {}
-            objects.drain();
+            objects.group.drain().expect("a scope's owner is not in one of its objects' callbacks");
         }
     }
 
@@ -71,7 +66,7 @@ impl Scope<'_, '_> {
                 blocking(|| park(None));
                 continue;
             };
-            let waiter = Waiter::add(self.scheduler(), latch, &self.objects, false);
+            let waiter = Waiter::add(self, false);
             // A thief may have blocked with jobs of ours in its queues. While threads can be added, they see to those.
             let finds_own_jobs = || {
                 self.unstarted.as_ref().is_some_and(|tasks| tasks.has_any_to_run())

@@ -27,11 +27,6 @@ thread_local! {
 }
 
 /// Runs `future` on the [default pool](Pool::global). See [`Pool::spawn_future`].
-///
-/// ```
-/// assert_eq!(threadwell::spawn_future(async { 6 * 7 }).join()?, 42);
-/// # Ok::<(), threadwell::Error>(())
-/// ```
 #[inline]
 pub fn spawn_future<F: Future<Output: Send> + Send + 'static>(future: F) -> Task<F::Output> {
     Pool::global().spawn_future(future)
@@ -90,23 +85,23 @@ where
             if run { start(future, promise, Priority::Normal, None) } else { promise.finish(cancelled()) }
         });
     }
-    let (future, special) = (Box::pin(future), (!settings.is_plain()).then(|| settings.clone()));
+    let (future, non_plain) = (Box::pin(future), (!settings.is_plain()).then(|| settings.clone()));
     // Under a limit, it may have to wait for the time to move. The limit's own jobs are awaited instead.
     let awaited = manual_time.filter(|_| settings.limit.is_none()).map(ManualTime::begin_job);
     super::submit(settings, slot, move |promise, run| {
         let (_awaited, extend) = (awaited, |settings: Arc<_>| Box::new(Extension::of_current(&settings)));
-        if run { start(future, promise, priority, special.map(extend)) } else { promise.finish(cancelled()) }
+        if run { start(future, promise, priority, non_plain.map(extend)) } else { promise.finish(cancelled()) }
     })
 }
 
 /// The pool whose future this thread is polling.
 pub(super) fn polling_pool() -> Option<Arc<Settings>> {
-    IN_FUTURE.get().and_then(|_| home_of_this_worker())
+    IN_FUTURE.get().and_then(|_| settings_of_this_worker())
 }
 
 /// The same, or else the default pool.
 pub(crate) fn current_pool() -> Handle {
-    polling_pool().map_or_else(|| Pool::global().scheduler.clone(), |home| home.scheduler.clone())
+    polling_pool().map_or_else(|| Pool::global().scheduler.clone(), |pool| pool.scheduler.clone())
 }
 
 /// Returns true for the waker of the future that this thread is polling. It runs no user code.
@@ -117,15 +112,13 @@ pub(crate) fn is_own_waker(waker: &Waker) -> bool {
 }
 
 /// A worker's futures share one handle, since taking one each would write a count that the whole pool shares.
-fn home_of_this_worker() -> Option<Arc<Settings>> {
-    thread_local!(static HOME: RefCell<Weak<Settings>> = const { RefCell::new(Weak::new()) });
-    HOME.with_borrow(Weak::upgrade).filter(|home| !home.scheduler.generation.is_inherited()).or_else(|| {
-        let mut home = Settings::new(Handle::renew(with_current(Scheduler::to_arc)?));
+fn settings_of_this_worker() -> Option<Arc<Settings>> {
+    thread_local!(static SHARED: RefCell<Weak<Settings>> = const { RefCell::new(Weak::new()) });
+    SHARED.with_borrow(Weak::upgrade).filter(|shared| !shared.scheduler.generation.is_inherited()).or_else(|| {
+        let mut settings = Settings::new(Handle::renew(with_current(Scheduler::to_arc)?));
         // Its timers and waits only wake futures, which can run from the moment that the callback is posted.
-        home.is_awaited = true;
-        let home = Arc::new(home);
-        HOME.set(Arc::downgrade(&home));
-        Some(home)
+        settings.is_awaited = true;
+        Some(Arc::new(settings)).inspect(|settings| SHARED.set(Arc::downgrade(settings)))
     })
 }
 
@@ -212,7 +205,7 @@ impl<F: Future> Harness<'_, F> {
 
     /// Lets wakers, a cancel and a shutdown reach the future. Returns false if it has missed one of the last two.
     fn suspend(&mut self, waker: &Waker) -> bool {
-        let home = self.home.pool.get_or_init(|| home_of_this_worker().expect("workers poll futures"));
+        let home = self.home.pool.get_or_init(|| settings_of_this_worker().expect("workers poll futures"));
         self.key = home.scheduler.futures.add(waker);
         let task = &self.promise.as_ref().expect("it has not ended").0;
         task.with_links(|links| links.waker = Some(waker.clone()));

@@ -1,6 +1,6 @@
 //! The ways in which a task comes to be started: through a run queue, or on the thread that joins it.
 
-use super::state::{Kind, RawTask};
+use super::state::{RawTask, Scoping};
 use crate::object::one_off::Queued;
 use crate::object::{Limit, Settings, outside_callbacks};
 use crate::scheduler::{Job, Order, Scheduler, Tag};
@@ -58,12 +58,13 @@ impl RawTask {
         }
         let may_run_on = |own: &Scheduler| {
             // Under a limit it needs a place, which a joiner that has one lends it.
-            let is_home = if self.is_limited { Limit::is_held(self.home as usize) } else { own.id() == self.home };
+            let is_executor =
+                if self.is_limited { Limit::is_held(self.executor as usize) } else { own.id() == self.executor };
             // A scope's recursion goes on as long as the stack lasts, if no other thread can take over.
-            let must_nest = || self.kind != Kind::Static && (self.is_limited || own.is_exhausted());
-            is_home.then(|| !own.is_discarding() && (may_nest() || must_nest()))
+            let must_nest = || self.scoping != Scoping::None && (self.is_limited || own.is_exhausted());
+            is_executor.then(|| !own.is_discarding() && (may_nest() || must_nest()))
         };
-        if with_current(may_run_on).flatten().unwrap_or(self.kind == Kind::ScopedOnAnyThread) {
+        if with_current(may_run_on).flatten().unwrap_or(self.scoping == Scoping::AnyThread) {
             outside_callbacks(|| {
                 if self.needs_object {
                     self.with_links(|links| links.object.clone()).flatten().inspect(|object| object.run_now());

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use super::state::{self, Kind};
+use super::state::{self, Scoping};
 use super::{Task, call};
 use crate::error::Error;
 use crate::object::Settings;
@@ -64,7 +64,7 @@ fn a_scoped_result_is_dropped_once_by_whichever_of_the_task_and_its_handle_ends_
         let (settings, drops) = (Settings::new(Handle::new(Config::default()).unwrap()), Counter::default());
         let result = CountsDrop(drops.clone());
         // SAFETY: it borrows nothing.
-        let (receiver, job) = unsafe { state::new_borrowing(&settings, Kind::Scoped, None, call(move || result)) };
+        let (receiver, job) = unsafe { state::new_borrowing(&settings, Scoping::Workers, None, call(move || result)) };
         let stale_job = job.clone();
         let worker = thread::spawn(move || assert!(job.start(true)));
         drop(receiver);

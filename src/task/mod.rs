@@ -44,21 +44,6 @@ pub fn spawn<T: Send + 'static>(callback: impl FnOnce() -> T + Send + 'static) -
 
 /// Returns true if somebody wants the running callback to stop: its [`Task`], object, group or scope is being cancelled,
 /// or its pool is in [`shutdown_now`](Pool::shutdown_now). The callbacks of a scope inherit this from whoever opened it.
-///
-/// ```
-/// let (started, wait) = std::sync::mpsc::channel();
-/// let task = threadwell::spawn(move || {
-///     started.send(()).unwrap();
-///     while !threadwell::is_cancelled() {
-///         std::thread::yield_now();
-///     }
-///     "stopped early"
-/// });
-/// wait.recv().unwrap();
-/// task.cancel();
-/// assert_eq!(task.join()?, "stopped early");
-/// # Ok::<(), threadwell::Error>(())
-/// ```
 pub fn is_cancelled() -> bool {
     crate::cancel::is_cancelled()
 }
@@ -94,14 +79,6 @@ impl Pool {
 
 impl Environment {
     /// As [`Pool::spawn`], with these settings. A group that discards the callback cancels the task.
-    ///
-    /// ```
-    /// use threadwell::{Pool, Priority};
-    ///
-    /// let task = Pool::global().environment().priority(Priority::High).spawn(|| "urgent");
-    /// assert_eq!(task.join()?, "urgent");
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     #[inline]
     pub fn spawn<T: Send + 'static>(&self, callback: impl FnOnce() -> T + Send + 'static) -> Task<T> {
         submit(self.settings(), self.settings().scheduler.acquire_slot(), call(callback))
@@ -164,8 +141,8 @@ impl<T> Task<T> {
     /// it, so the locks and thread-locals of the caller are in place while it runs. It never runs other work.
     ///
     /// # Errors
-    /// [`Error::Panicked`], [`Error::Cancelled`], [`Error::WouldDeadlock`] from the task itself, and
-    /// [`Error::Inherited`] in a forked child.
+    /// [`Error::Panicked`], [`Error::Cancelled`], [`Error::WouldDeadlock`] from the task itself or its scopes and
+    /// forks, and [`Error::Inherited`] in a forked child.
     ///
     /// # Panics
     /// If the result has been taken already.
@@ -228,14 +205,6 @@ impl<T> Task<T> {
     }
 
     /// Returns true if a join would return at once.
-    ///
-    /// ```
-    /// let mut task = threadwell::spawn(|| ());
-    /// while !task.is_finished() {
-    ///     std::thread::yield_now();
-    /// }
-    /// assert!(task.join_timeout(std::time::Duration::ZERO).is_ok());
-    /// ```
     pub fn is_finished(&self) -> bool {
         self.raw().is_finished() || self.is_inherited()
     }

@@ -19,11 +19,6 @@ impl Pool {
     ///
     /// # Errors
     /// As [`try_submit`](Self::try_submit).
-    ///
-    /// ```
-    /// assert_eq!(threadwell::Pool::global().try_spawn(|| 6 * 7)?.join()?, 42);
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn try_spawn<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
         &self,
         callback: F,

@@ -2,7 +2,7 @@
 //!
 //! 1. Whoever moves `progress` from `QUEUED` to `STARTED` takes the closure: a worker, a joiner that runs the task itself,
 //!    or a cancel that comes first. The closure is given the [`Promise`].
-//! 2. The promise writes `result`. Then, under the lock of `waiters`, it sets `FINISHED` and takes the awaiter's waker.
+//! 2. The promise writes `result`. Then, under the lock of `listeners`, it sets `FINISHED` and takes the awaiter's waker.
 //! 3. From then on `result` is the [`Receiver`]'s, unless that had set `is_result_unwanted` under the same lock.
 
 #![allow(unsafe_code)]
@@ -30,9 +30,10 @@ const FINISHED: u8 = 2;
 /// Keep it small. One thread allocates it and often another frees it, which above 120 bytes takes a lock in glibc
 /// (benchmark `future-spawn`).
 #[repr(C)]
-struct Cell<T, F> {
+struct TaskCell<T, F> {
     header: Header,
     result: UnsafeCell<Option<TaskResult<T>>>,
+    /// The job, or its drop, takes this if nobody else has.
     start: ManuallyDrop<(F, Origin, Option<Slot>)>,
 }
 
@@ -51,20 +52,20 @@ pub(crate) struct Header {
     pub(crate) cancel: Flag,
     pub(super) generation: Generation,
     /// The id of its limit if it `is_limited`, or else of its pool.
-    pub(super) home: u64,
+    pub(super) executor: u64,
     pub(super) is_limited: bool,
     /// It must be started through its `Links::object`.
     pub(crate) needs_object: bool,
-    pub(super) kind: Kind,
-    waiters: SpinLock<Waiters>,
+    pub(super) scoping: Scoping,
+    listeners: SpinLock<Listeners>,
 }
 
+/// Whether a task is a scope's, and if so which joiners may run it.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
-    Static,
-    Scoped,
-    /// Scoped, and a joiner may run it without being a worker.
-    ScopedOnAnyThread,
+pub(crate) enum Scoping {
+    None,
+    Workers,
+    AnyThread,
 }
 
 struct Vtable {
@@ -73,7 +74,7 @@ struct Vtable {
 }
 
 #[derive(Default)]
-struct Waiters {
+struct Listeners {
     awaiter: Option<Waker>,
     links: Option<Box<Links>>,
 }
@@ -96,37 +97,37 @@ pub(super) fn new<T: Send + 'static>(
     start: impl FnOnce(Promise<T>, bool) + Send + 'static,
 ) -> (Receiver<T>, RawTask) {
     // SAFETY: it borrows nothing.
-    unsafe { new_borrowing(settings, Kind::Static, slot, start) }
+    unsafe { new_borrowing(settings, Scoping::None, slot, start) }
 }
 
 /// # Safety
-/// The kind is scoped, and what `start` and `T` borrow lasts until `start` has finished the task.
+/// What `start` and `T` borrow lasts until `start` has finished the task. With `Scoping::None` they borrow nothing.
 #[inline]
 pub(crate) unsafe fn new_borrowing<T: Send, F: FnOnce(Promise<T>, bool) + Send>(
     settings: &Settings,
-    kind: Kind,
+    scoping: Scoping,
     slot: Option<Slot>,
     start: F,
 ) -> (Receiver<T>, RawTask) {
     let header = Header {
-        vtable: &Vtable { start: Cell::<T, F>::start, free: Cell::<T, F>::free },
+        vtable: &Vtable { start: TaskCell::<T, F>::start, free: TaskCell::<T, F>::free },
         references: AtomicU32::new(2),
         progress: AtomicU8::new(QUEUED),
         is_result_unwanted: AtomicBool::new(false),
         cancel: Flag::default(),
         generation: settings.scheduler.generation,
-        home: settings.limit.as_ref().map_or(settings.scheduler.id(), |limit| limit.id() as u64),
+        executor: settings.limit.as_ref().map_or(settings.scheduler.id(), |limit| limit.id() as u64),
         is_limited: settings.limit.is_some(),
         needs_object: settings.needs_object(),
-        kind,
-        waiters: SpinLock::default(),
+        scoping,
+        listeners: SpinLock::default(),
     };
     let (result, start) = (UnsafeCell::new(None), ManuallyDrop::new((start, Origin::here(), slot)));
-    let header = NonNull::from(Box::leak(Box::new(Cell::<T, F> { header, result, start }))).cast();
+    let header = NonNull::from(Box::leak(Box::new(TaskCell::<T, F> { header, result, start }))).cast();
     (Receiver(RawTask(header), PhantomData), RawTask(header))
 }
 
-impl<T, F: FnOnce(Promise<T>, bool)> Cell<T, F> {
+impl<T, F: FnOnce(Promise<T>, bool)> TaskCell<T, F> {
     /// # Safety
     /// The task is of this type, and the caller has set `STARTED`.
     unsafe fn start(task: RawTask, run: bool) {
@@ -180,7 +181,7 @@ impl RawTask {
     #[inline]
     unsafe fn replace_result<T>(&self, result: Option<TaskResult<T>>) -> Option<TaskResult<T>> {
         // SAFETY: the caller's promise. The field's offset does not depend on the closure.
-        unsafe { (*self.0.cast::<Cell<T, ()>>().as_ptr()).result.with_mut(|old| old.replace(result)) }
+        unsafe { (*self.0.cast::<TaskCell<T, ()>>().as_ptr()).result.with_mut(|old| old.replace(result)) }
     }
 }
 
@@ -226,17 +227,17 @@ impl Header {
 
     /// Calls `visit` under the lock, unless the task has finished.
     pub(super) fn with_links<R>(&self, visit: impl FnOnce(&mut Links) -> R) -> Option<R> {
-        let mut waiters = self.waiters.lock();
-        (!self.is_finished()).then(|| visit(waiters.links.get_or_insert_default()))
+        let mut listeners = self.listeners.lock();
+        (!self.is_finished()).then(|| visit(listeners.links.get_or_insert_default()))
     }
 
     /// An event that is set once the task has finished.
     pub(super) fn event(&self) -> &Event {
-        let mut waiters = self.waiters.lock();
-        let event = waiters.links.get_or_insert_default().event.get_or_insert_with(|| Event::manual_reset().into());
+        let mut listeners = self.listeners.lock();
+        let event = listeners.links.get_or_insert_default().event.get_or_insert_with(|| Event::manual_reset().into());
         // SAFETY: the header keeps it for good.
         let event = unsafe { &*Arc::as_ptr(event) };
-        drop(waiters);
+        drop(listeners);
         if self.is_finished() {
             event.set();
         }
@@ -270,13 +271,14 @@ impl<T> Promise<T> {
         let task = self.0;
         // SAFETY: step 2.
         unsafe { task.replace_result(Some(result)) };
-        let mut waiters = task.waiters.lock();
+        let mut listeners = task.listeners.lock();
         // SAFETY: it is not the receiver's yet.
         let _unwanted = task.is_result_unwanted.load(Relaxed).then(|| unsafe { task.replace_result::<T>(None) });
-        let awaiter = waiters.awaiter.take();
-        let links = waiters.links.as_mut().map(|links| (links.event.clone(), links.waker.take(), links.object.take()));
+        let awaiter = listeners.awaiter.take();
+        let links =
+            listeners.links.as_mut().map(|links| (links.event.clone(), links.waker.take(), links.object.take()));
         task.progress.store(FINISHED, Release);
-        drop(waiters);
+        drop(listeners);
         links.and_then(|links| links.0).inspect(|event| event.set());
         awaiter.into_iter().for_each(Waker::wake);
     }
@@ -295,9 +297,9 @@ impl<T> Receiver<T> {
         if !task.is_finished() {
             // A waker's clone and drop are user code, so both happen outside the lock.
             let mut waker = Some(waker.clone());
-            let mut waiters = task.waiters.lock();
+            let mut listeners = task.listeners.lock();
             if !task.is_finished() {
-                std::mem::swap(&mut waiters.awaiter, &mut waker);
+                std::mem::swap(&mut listeners.awaiter, &mut waker);
                 return Poll::Pending;
             }
         }
@@ -315,11 +317,11 @@ impl<T> Drop for Receiver<T> {
     #[inline]
     fn drop(&mut self) {
         let task = &self.0;
-        if task.kind == Kind::Static || task.generation.is_inherited() {
+        if task.scoping == Scoping::None || task.generation.is_inherited() {
             return;
         }
         if !task.is_finished() {
-            let _waiters = task.waiters.lock();
+            let _listeners = task.listeners.lock();
             task.is_result_unwanted.store(true, Relaxed);
             if !task.is_finished() {
                 return;

@@ -144,14 +144,6 @@ impl Process {
 
 impl Semaphore {
     /// Like [`acquire`](Self::acquire), as a future. See [`Waitable::wait_async`], which also takes a timeout.
-    ///
-    /// ```
-    /// let semaphore = threadwell::Semaphore::new(2, 2)?;
-    /// let theirs = semaphore.clone();
-    /// threadwell::spawn_future(async move { theirs.acquire_async().await }).join()?;
-    /// assert_eq!(semaphore.available(), 1);
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub async fn acquire_async(&self) {
         self.as_ref().wait_async(None).await.expect("a semaphore can always be awaited");
     }

@@ -58,6 +58,21 @@ fn joining_oneself_is_an_error() {
 }
 
 #[test]
+fn joining_a_task_from_its_own_scope_on_another_thread_is_an_error() {
+    let ((send, receive), seen) = (std::sync::mpsc::channel::<Task<()>>(), Log::new());
+    let task = threadwell::spawn(with!(seen => || {
+        let (itself, (tell, told)) = (receive.recv().unwrap(), std::sync::mpsc::channel());
+        threadwell::scope(|s| {
+            s.submit(move || tell.send(itself.join()).unwrap());
+            // This thread stays in the body, so another runs the callback.
+            seen.push(told.recv().unwrap());
+        });
+    }));
+    send.send(task).unwrap();
+    assert!(matches!(seen.wait_for(1)[..], [Err(Error::WouldDeadlock)]));
+}
+
+#[test]
 fn a_pool_that_has_been_shut_down_cancels() {
     let pool = Pool::new();
     pool.shutdown().unwrap();
