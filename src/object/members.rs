@@ -133,6 +133,11 @@ impl Members {
         self.stop(&self.snapshot(), false);
     }
 
+    /// Waits for the callbacks that are queued or running, and closes nothing. Returns as `await_callbacks`.
+    pub(crate) fn await_idle(&self) -> bool {
+        self.await_callbacks(&self.snapshot(), None)
+    }
+
     /// Closes the members that have callbacks queued, and discards those. It waits for nothing.
     pub(crate) fn give_up_queued(&self) {
         for member in self.snapshot().iter().filter(|member| member.queued() > 0) {
