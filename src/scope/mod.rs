@@ -102,8 +102,8 @@ pub struct Scope<'scope, 'env: 'scope> {
 struct Objects {
     group: CleanupGroup,
     environment: Environment,
-    /// An object has been made since the last drain began.
-    has_new: AtomicBool,
+    /// An object has been made, or a callback of one has ended, since the owner last looked.
+    was_active: AtomicBool,
 }
 
 impl Pool {

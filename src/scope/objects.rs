@@ -72,7 +72,8 @@ impl<'scope> Scope<'scope, '_> {
             let Reported { callback, scope } = &callback;
             let call = || callback.as_ref().expect("it is taken only to be dropped")(instance, payload);
             // SAFETY: the scope waits for its objects' callbacks.
-            unsafe { scope.latch.context().add_to_current(|| scope.latch.guard(call)) }
+            unsafe { scope.latch.context().add_to_current(|| scope.latch.guard(call)) };
+            scope.objects.get().inspect(|objects| objects.was_active.store(true, Release));
         });
         // SAFETY: only the lifetime changes. The object is in the group, whose drain drops every member's closure, and
         // the scope does not end before it has drained each new object.
@@ -83,7 +84,7 @@ impl<'scope> Scope<'scope, '_> {
         let objects = self.objects.get_or_init(|| {
             let group = CleanupGroup::new();
             self.latch.cancel.watch(&(Arc::downgrade(group.members()) as _));
-            Box::new(Objects { environment: self.environment.clone().group(&group), group, has_new: false.into() })
+            Box::new(Objects { environment: self.environment.clone().group(&group), group, was_active: false.into() })
         });
         // The cancel may have come before the group, or a drain may have ended it.
         if self.latch.cancel.is_cancelled() {
@@ -91,7 +92,7 @@ impl<'scope> Scope<'scope, '_> {
         }
         let object = make(&objects.environment);
         // Pairs with the Acquire in `wait_for_others`: the drain that follows finds the object in the group.
-        objects.has_new.store(true, Release);
+        objects.was_active.store(true, Release);
         if self.scheduler().refuses() {
             self.latch.note_error(Error::ShutDown);
         }

@@ -1,7 +1,7 @@
 //! What the owner of a scope does once the body has returned.
 
-use super::Scope;
 use super::deadlock::Waiter;
+use super::{Objects, Scope};
 use crate::scheduler::{OwnJobs, blocking, may_nest};
 use crate::sys::sync::{parking, spin_before_join};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -31,18 +31,25 @@ impl Scope<'_, '_> {
         }
     }
 
+    /// Objects' callbacks can submit, and submitted ones can make and post objects. So the objects are closed only after a
+    /// round in which none was active: nothing was queued or running when that round found the latch clear.
     #[inline(never)]
     fn wait_for_others(&self, own_jobs: Option<&OwnJobs<'_>>) {
+        let mut is_drained = false;
         loop {
             self.wait_for_jobs(own_jobs);
-            // Objects' callbacks can submit, and submitted ones make objects, so it takes a round with neither.
-            let Some(objects) = self.objects.get().filter(|objects| objects.has_new.swap(false, Acquire)) else {
-                break;
-            };
-            objects.group.members().disarm();
+            let Some(Objects { group, was_active, .. }) = self.objects.get().map(Box::as_ref) else { return };
+            if is_drained && !was_active.load(Acquire) {
+                return;
+            }
+            group.members().disarm();
             let waiter = own_jobs.map(|_| Waiter::add(self, true));
             while waiter.as_ref().is_some_and(Waiter::break_deadlock) {}
-            objects.group.drain().expect("a scope's owner is not in one of its objects' callbacks");
+            let was_posted = group.members().await_idle();
+            is_drained = !was_active.swap(false, Acquire) && !was_posted;
+            if is_drained {
+                group.drain().expect("a scope's owner is not in one of its objects' callbacks");
+            }
         }
     }
 

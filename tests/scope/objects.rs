@@ -96,6 +96,26 @@ fn objects_and_callbacks_may_make_each_other_to_the_end() {
 }
 
 #[test]
+fn no_object_is_closed_while_a_callback_that_an_object_submitted_is_running() {
+    let (made, ran) = (Event::manual_reset(), Tally::default());
+    threadwell::scope(|s| {
+        let first = s.work(|_| {
+            // The body has returned by now.
+            grace();
+            s.submit(|| {
+                let second = s.work(|_| ran.add());
+                made.set();
+                grace();
+                assert!(second.submit());
+            });
+            made.wait();
+        });
+        assert!(first.submit());
+    });
+    assert_eq!(ran.get(), 1);
+}
+
+#[test]
 fn a_disassociated_callback_is_awaited_too() {
     let ended = Tally::default();
     threadwell::scope(|s| {
