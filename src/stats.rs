@@ -60,7 +60,7 @@ impl Pool {
             completed: snapshot.completed,
             timers_armed: scheduler.timers().timer_count(),
             waits_armed: crate::wait::count_armed(scheduler),
-            io_in_flight: scheduler.backend().in_flight(),
+            io_in_flight: scheduler.backend().requests.in_flight(),
         }
     }
 }

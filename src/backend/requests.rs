@@ -3,7 +3,6 @@
 //! Each thread counts in a stripe of its own, and the counts only rise. A request is `started`, then `ended`, then
 //! `delivered`, so a reader that sums a later count first never sees too few requests.
 
-use super::Stoppable;
 use crate::sys::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use crate::sys::sync::{Mutex, thread_number};
 use crossbeam_utils::CachePadded;
@@ -12,10 +11,16 @@ use std::sync::{OnceLock, Weak};
 
 const STRIPES: usize = 16;
 
+/// What a pool's shutdown must tell. It is called with no lock held.
+pub(crate) trait Stoppable: Send + Sync {
+    /// Aborts what could wait for ever, and writes too if `discard`. It does not block.
+    fn shut_down(&self, discard: bool);
+}
+
 #[derive(Default)]
 pub(crate) struct Requests {
     counts: OnceLock<Box<[CachePadded<Counts>; STRIPES]>>,
-    clients: Mutex<Clients>,
+    streams: Mutex<Streams>,
     is_shut: AtomicBool,
 }
 
@@ -27,7 +32,7 @@ struct Counts {
 }
 
 #[derive(Default)]
-struct Clients {
+struct Streams {
     list: Slab<Weak<dyn Stoppable>>,
     discard: bool,
 }
@@ -50,23 +55,24 @@ impl Requests {
         self.is_shut.load(SeqCst)
     }
 
-    pub(super) fn in_flight(&self) -> usize {
+    pub fn in_flight(&self) -> usize {
         self.started_but_not(|counts| &counts.ended)
     }
 
-    pub(super) fn any_undelivered(&self) -> bool {
+    /// Returns true if the completion of an accepted request has yet to be posted. A shutdown waits for that.
+    pub fn any_undelivered(&self) -> bool {
         self.started_but_not(|counts| &counts.delivered) != 0
     }
 
-    /// Has a shutdown tell `client`, and returns the key for `remove_client`. If one has begun, it returns that
-    /// shutdown's `discard` as the error, and the caller must tell the client.
-    pub fn add_client(&self, client: Weak<dyn Stoppable>) -> Result<usize, bool> {
-        let mut clients = self.clients.lock();
-        if self.is_shut.load(SeqCst) { Err(clients.discard) } else { Ok(clients.list.insert(client)) }
+    /// Has a shutdown tell `stream`, and returns the key for `unlist`. If one has begun, it returns that
+    /// shutdown's `discard` as the error, and the caller must tell the stream.
+    pub fn list(&self, stream: Weak<dyn Stoppable>) -> Result<usize, bool> {
+        let mut streams = self.streams.lock();
+        if self.is_shut.load(SeqCst) { Err(streams.discard) } else { Ok(streams.list.insert(stream)) }
     }
 
-    pub fn remove_client(&self, key: usize) {
-        let list = &mut self.clients.lock().list;
+    pub fn unlist(&self, key: usize) {
+        let list = &mut self.streams.lock().list;
         list.remove(key);
         if list.is_empty() {
             *list = Slab::new();
@@ -78,13 +84,14 @@ impl Requests {
         self.is_shut.load(SeqCst)
     }
 
-    pub(super) fn shut_down(&self, discard: bool) {
-        let mut clients = self.clients.lock();
+    /// Closes every stream that has had to wait, now and from now on. It does not block.
+    pub fn shut_down(&self, discard: bool) {
+        let mut streams = self.streams.lock();
         self.is_shut.store(true, SeqCst);
-        clients.discard |= discard;
-        let list: Vec<_> = clients.list.iter().map(|(_, client)| client.clone()).collect();
-        drop(clients);
-        list.iter().filter_map(Weak::upgrade).for_each(|client| client.shut_down(discard));
+        streams.discard |= discard;
+        let list: Vec<_> = streams.list.iter().map(|(_, stream)| stream.clone()).collect();
+        drop(streams);
+        list.iter().filter_map(Weak::upgrade).for_each(|stream| stream.shut_down(discard));
     }
 
     #[inline]

@@ -57,14 +57,14 @@ impl<T> Completion<T> {
     #[inline(always)]
     pub(super) fn new(op: &mut Op, result: io::Result<()>, value: T) -> Self {
         Self {
-            operation: op.params.operation,
+            operation: op.operation,
             result: result.map(|()| op.transferred),
             transferred: op.transferred,
             transferred_is_exact: op.is_exact,
-            buffer: take(&mut op.params.buffer),
-            buffers: take(&mut op.params.buffers),
+            buffer: take(&mut op.buffer),
+            buffers: take(&mut op.buffers),
             value,
-            peer: op.params.peer.take(),
+            peer: op.peer.take(),
             accepted: op.accepted.take(),
             truncated: op.truncated,
             unread_at: None,

@@ -1,12 +1,11 @@
 //! A descriptor that takes requests, apart from any callback object.
 
-use super::channel::{AfterCut, Channel};
 use super::completion::{Completion, Started};
 use super::request::{Request, RequestId};
-use crate::backend::{Op, Source};
+use super::state::DescriptorState;
 use crate::environment::AsEnvironment;
 use crate::error::Error;
-use crate::sys::fork::Generation;
+use crate::sys::descriptor::Descriptor;
 use crate::sys::native::OwnedDescriptor;
 use std::fmt;
 use std::sync::Arc;
@@ -37,9 +36,8 @@ use std::sync::Arc;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Device<T: Send + 'static = ()> {
-    pub(super) source: Arc<Source>,
-    channel: Arc<Channel<T>>,
-    generation: Generation,
+    pub(super) descriptor: Arc<Descriptor>,
+    state: Arc<DescriptorState<T>>,
 }
 
 impl<T: Send + 'static> Device<T> {
@@ -52,25 +50,24 @@ impl<T: Send + 'static> Device<T> {
         fd: impl Into<OwnedDescriptor>,
         sink: impl Fn(Completion<T>) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        let source = Arc::new(Source::new(fd.into())?);
-        let channel = Channel::new(&environment.as_environment().settings().scheduler, &source, AfterCut::GoOn);
-        channel.set_sink(sink);
-        Ok(Self { source, channel, generation: Generation::default() })
+        let descriptor = Arc::new(Descriptor::new(fd.into())?);
+        let state = DescriptorState::new(&environment.as_environment().settings().scheduler, &descriptor, false);
+        state.set_sink(sink);
+        Ok(Self { descriptor, state })
     }
 
     #[inline]
-    fn channel(&self) -> &Arc<Channel<T>> {
-        self.generation.assert_own();
-        &self.channel
+    fn state(&self) -> &DescriptorState<T> {
+        self.state.generation.assert_own();
+        &self.state
     }
 
     /// Starts a request. It never blocks.
     #[inline]
-    pub fn start(&self, Request { params, value }: Request<T>) -> Started<T> {
-        let mut op = Op::new(params);
-        match self.channel().start(&self.source, &mut op) {
+    pub fn start(&self, Request { mut op, value }: Request<T>) -> Started<T> {
+        match self.state().try_now(&self.descriptor, &mut op) {
             Ok(result) => Started::Done(Completion::new(&mut op, result, value)),
-            Err(place) => self.channel.enqueue(place, &self.source, op, value),
+            Err(locked) => self.state.enqueue(locked, op, value),
         }
     }
 
@@ -90,7 +87,7 @@ impl<T: Send + 'static> Device<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn abort(&self, id: RequestId) -> bool {
-        self.channel().abort(id)
+        self.state().abort(id)
     }
 
     /// Like [`abort`](Self::abort), for each request whose value is `wanted`; returns their number. `wanted` runs under
@@ -106,7 +103,7 @@ impl<T: Send + 'static> Device<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn abort_where(&self, wanted: impl FnMut(&T) -> bool) -> usize {
-        self.channel().abort_where(wanted)
+        self.state().abort_where(wanted)
     }
 
     /// How many requests wait or are at the disk.
@@ -121,7 +118,7 @@ impl<T: Send + 'static> Device<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn in_flight(&self) -> usize {
-        self.channel().in_flight()
+        self.state().in_flight()
     }
 
     /// Has the pool of `environment` serve the device from now on. Requests in flight go on there, though
@@ -130,7 +127,7 @@ impl<T: Send + 'static> Device<T> {
     /// # Errors
     /// If that pool has been shut down, or cannot serve the handle. The old one then goes on.
     pub fn move_to(&self, environment: &impl AsEnvironment) -> Result<(), Error> {
-        Ok(self.channel().move_to(&self.source, &environment.as_environment().settings().scheduler)?)
+        Ok(self.state().move_to(&environment.as_environment().settings().scheduler)?)
     }
 
     /// Aborts what waits on a stream, writes included, and refuses new requests as aborted. A file's requests are left
@@ -146,11 +143,7 @@ impl<T: Send + 'static> Device<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn close(&self) {
-        if self.generation.is_inherited() {
-            // The parent still polls it.
-            return std::mem::forget(self.channel.clone());
-        }
-        self.channel.close();
+        self.state.close();
     }
 }
 
@@ -162,6 +155,6 @@ impl<T: Send + 'static> Drop for Device<T> {
 
 impl<T: Send + 'static> fmt::Debug for Device<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Device").field("descriptor", &self.source).finish_non_exhaustive()
+        f.debug_struct("Device").field("descriptor", &self.descriptor).finish_non_exhaustive()
     }
 }

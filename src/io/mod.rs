@@ -2,17 +2,16 @@
 //!
 //! A [`Request`] owns its [`Buffer`] while it is in flight, and hands it back in a [`Completion`].
 
-// A `channel` takes a descriptor's requests through the backend to a sink. In an `Io` the sink is the payload queue of
+// The `state` of a descriptor takes its requests through the backend to a sink. In an `Io` that is the payload queue of
 // a callback object; a `Device` and an `Inbox` offer the two halves apart. Requests and completions are large, so the
 // functions that only pass one on are always inlined: a copy each would be a tenth of a cached read (benchmark `file-io`).
-mod channel;
 mod completion;
 mod device;
 mod inbox;
 mod native;
 mod object;
 mod request;
-mod shorthands;
+mod state;
 
 pub use crate::backend::{Backend, Buffer, Operation};
 pub use crate::sys::address::Address;

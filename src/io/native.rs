@@ -11,7 +11,7 @@ macro_rules! lend {
     ($owner:ident: $as_native:path, $method:ident -> $borrowed:ty) => {
         impl<T: Send + 'static> $as_native for $owner<T> {
             fn $method(&self) -> $borrowed {
-                self.source.$method()
+                self.descriptor.$method()
             }
         }
     };

@@ -1,16 +1,18 @@
-//! `Io`: a channel whose sink is a queue.
+//! `Io`: a descriptor's requests, with a callback object's queue as their sink.
 
 #![allow(unsafe_code)]
 
-use super::channel::{AfterCut, Channel, note_refused};
 use super::completion::{Completion, Started};
 use super::request::{Request, RequestId};
-use crate::backend::{Op, Operation, Source};
+use super::state::DescriptorState;
+use crate::backend::{Buffer, Op, Operation, file};
 use crate::environment::AsEnvironment;
 use crate::error::Error;
 use crate::object::queue::{self, HasQueue, PayloadQueue};
 use crate::object::{Instance, Kind, Owner, Reason, Ref};
 use crate::scheduler::blocking;
+use crate::sys::address::Address;
+use crate::sys::descriptor::Descriptor;
 use crate::sys::kind;
 use crate::sys::native::OwnedDescriptor;
 use crate::sys::sync::spin_wait;
@@ -49,26 +51,21 @@ pub struct Io<T: Send + 'static = ()> {
     owner: Owner<Attached<T>>,
     /// Shared with the closure. So it is closed once the handle is gone and the object has retired, whoever still has a
     /// reference to the object's memory.
-    pub(super) source: Arc<Source>,
+    pub(super) descriptor: Arc<Descriptor>,
 }
 
 struct Attached<T: Send + 'static> {
-    channel: Arc<Channel<T>>,
+    state: Arc<DescriptorState<T>>,
     queue: PayloadQueue<Completion<T>>,
-    source: Weak<Source>,
+    descriptor: Weak<Descriptor>,
 }
 
 /// The closure's hold on the descriptor. It is dropped when the object retires, so after the last request.
-struct KeptOpen<T: Send + 'static>(Arc<Source>, Arc<Channel<T>>);
-
-impl<T: Send + 'static> KeptOpen<T> {
-    fn source(&self) -> &Source {
-        &self.0
-    }
-}
+struct KeptOpen<T: Send + 'static>(Arc<Descriptor>, Arc<DescriptorState<T>>);
 
 impl<T: Send + 'static> Drop for KeptOpen<T> {
     fn drop(&mut self) {
+        self.1.close();
         self.1.linger(&self.0);
     }
 }
@@ -102,20 +99,20 @@ impl<T: Send + 'static> Kind for Attached<T> {
     #[inline]
     fn handle(owner: Owner<Self>) -> Io<T> {
         // SAFETY: this handle is only lent to a callback and never dropped, and the closure's `Arc` stands behind it.
-        Io { source: unsafe { Arc::from_raw(owner.source.as_ptr()) }, owner }
+        Io { descriptor: unsafe { Arc::from_raw(owner.descriptor.as_ptr()) }, owner }
     }
 
     fn disarm(object: &Ref<Self>, reason: Reason) {
         if reason == Reason::Close {
-            object.channel.close_after_writes();
+            object.state.close_after_writes();
         } else if object.any().is_closing_gracefully() {
-            object.channel.abort_idle_reads();
+            object.state.abort_idle_reads();
         }
     }
 
     fn begin_cancel(object: &Ref<Self>) {
         object.queue.begin_cancel();
-        object.channel.abort_where(|_| true);
+        object.state.abort_where(|_| true);
         queue::discard(object, false);
     }
 
@@ -131,19 +128,19 @@ impl<T: Send + 'static> HasQueue for Attached<T> {
     }
 }
 
-/// The channel's way back to its object. It is no reference, or a detached object would keep itself alive.
-struct Backlink<T: Send + 'static>(NonNull<Attached<T>>);
+/// The sink's pointer to its object. It is not counted, or a detached object would keep itself alive.
+struct ObjectPtr<T: Send + 'static>(NonNull<Attached<T>>);
 
 // SAFETY: it stands for a shared reference to an object.
-unsafe impl<T: Send> Send for Backlink<T> {}
+unsafe impl<T: Send> Send for ObjectPtr<T> {}
 // SAFETY: as above.
-unsafe impl<T: Send> Sync for Backlink<T> {}
+unsafe impl<T: Send> Sync for ObjectPtr<T> {}
 
-impl<T: Send + 'static> Backlink<T> {
+impl<T: Send + 'static> ObjectPtr<T> {
     #[inline(always)]
     fn deliver(&self, completion: Completion<T>) {
-        // SAFETY: each request in the channel is expected, which keeps the object alive until it is delivered. The
-        // channel keeps the pool.
+        // SAFETY: each request in flight is expected, which keeps the object alive until it is delivered. The
+        // state keeps the pool.
         let object = ManuallyDrop::new(unsafe { Ref::from_raw(self.0) });
         assert!(queue::deliver(&object, completion).is_ok(), "each request in flight is expected");
     }
@@ -159,33 +156,34 @@ impl<T: Send + 'static> Io<T> {
         fd: impl Into<OwnedDescriptor>,
         callback: impl Fn(&Instance<'_, Self>, Completion<T>) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        Ok(Self::with_source(environment, Arc::new(Source::new(fd.into())?), callback))
+        Ok(Self::with_descriptor(environment, Arc::new(Descriptor::new(fd.into())?), callback))
     }
 
-    pub(crate) fn with_source(
+    pub(crate) fn with_descriptor(
         environment: &impl AsEnvironment,
-        source: Arc<Source>,
+        descriptor: Arc<Descriptor>,
         callback: impl Fn(&Instance<'_, Self>, Completion<T>) + Send + Sync + 'static,
     ) -> Self {
         let settings = environment.as_environment().settings();
-        let is_file = matches!(source.kind(), kind::Kind::File(_));
+        let is_file = matches!(descriptor.kind, kind::Kind::File(_));
         let attached = Attached {
-            channel: Channel::new(&settings.scheduler, &source, AfterCut::Fail),
+            state: DescriptorState::new(&settings.scheduler, &descriptor, true),
             queue: PayloadQueue::new(if is_file { settings.scheduler.cores() } else { 1 }),
-            source: Arc::downgrade(&source),
+            descriptor: Arc::downgrade(&descriptor),
         };
-        let kept_open = KeptOpen(source.clone(), attached.channel.clone());
+        let kept_open = KeptOpen(descriptor.clone(), attached.state.clone());
         let owner = Owner::new(settings, attached, move |instance: &Instance<'_, Self>, mut done: Completion<T>| {
+            let KeptOpen(descriptor, _) = &kept_open;
             if let Some(offset) = done.unread_at {
-                read_here(kept_open.source(), &mut done, offset);
+                read_here(descriptor, &mut done, offset);
             }
             let is_told = done.is_aborted() && (instance.is_closed() || instance.owner.any().is_closing_gracefully());
             let _told = is_told.then(|| ToldOfClose::of(instance.owner.any().id()));
             callback(instance, done);
         });
-        let backlink = Backlink(owner.as_ptr());
-        owner.channel.set_sink(move |completion| backlink.deliver(completion));
-        Self { owner, source }
+        let object = ObjectPtr(owner.as_ptr());
+        owner.state.set_sink(move |completion| object.deliver(completion));
+        Self { owner, descriptor }
     }
 
     /// Starts a request. Whatever goes wrong reaches the callback.
@@ -232,49 +230,46 @@ impl<T: Send + 'static> Io<T> {
 
     /// Calls `ended` if the request ends at once.
     #[inline(always)]
-    fn start_then(&self, Request { params, value }: Request<T>, ended: impl FnOnce(Completion<T>)) -> RequestId {
-        let (object, mut op) = (&*self.owner, Op::new(params));
-        op.params.patient = true;
+    fn start_then(&self, Request { mut op, value }: Request<T>, ended: impl FnOnce(Completion<T>)) -> RequestId {
+        let object = &*self.owner;
+        op.patient = true;
         // While its group or pool closes gracefully, a connection that is told so may still say goodbye.
         let is_last_word =
-            || matches!(op.params.operation, Operation::Write | Operation::Shutdown) && !object.channel.is_closed();
+            || matches!(op.operation, Operation::Write | Operation::Shutdown) && !object.state.is_closed();
         let is_wanted = (TOLD_OF_CLOSE.get() != object.any().id() || is_last_word()) && !object.queue.is_cancelling();
         let Some(admitted) = object.any().scheduler().admit().filter(|_| is_wanted) else {
-            note_refused(&self.source, &op);
+            op.refuse(&self.descriptor);
             return RequestId(None);
         };
-        let started = match op.params.operation {
+        let started = match op.operation {
             Operation::Read if op.buffers_exhausted() => Ok(Err(no_room())),
             Operation::Accept if object.any().is_closing_gracefully() => Ok(Err(transfer::error(ABORTED))),
-            Operation::Read if self.source.reads_need_job() && self.may_leave_to_callback(&op) => {
-                queue::post(
-                    object,
-                    Completion { unread_at: op.params.offset, ..Completion::new(&mut op, Ok(()), value) },
-                );
+            Operation::Read if file::reads_need_job(&self.descriptor) && self.may_leave_to_callback(&op) => {
+                queue::post(object, Completion { unread_at: op.offset, ..Completion::new(&mut op, Ok(()), value) });
                 return RequestId(None);
             }
-            _ => object.channel.start(&self.source, &mut op),
+            _ => object.state.try_now(&self.descriptor, &mut op),
         };
         let mut id = RequestId(None);
         match started {
             Ok(result) => ended(Completion::new(&mut op, result, value)),
-            // Under the channel's lock, so a cancel either refuses the request or finds it.
-            Err(place) if queue::expect(object) => match object.channel.enqueue(place, &self.source, op, value) {
+            // Under the state's lock, so a cancel either refuses the request or finds it.
+            Err(locked) if queue::expect(object) => match object.state.enqueue(locked, op, value) {
                 Started::Pending(pending) => id = pending,
                 Started::Done(done) => {
                     ended(done);
                     queue::take_back(object);
                 }
             },
-            Err(place) => {
-                let refused = object.channel.refuse(&self.source, &mut op, value);
-                // First, since the value's destructor is user code.
-                drop((place, admitted));
-                drop(refused);
+            Err(locked) => {
+                op.refuse(&self.descriptor);
+                // Before the value, whose destructor is user code.
+                drop((locked, admitted));
+                drop(value);
             }
         }
         if object.any().is_closing_gracefully() {
-            object.channel.abort_idle_reads();
+            object.state.abort_idle_reads();
         }
         id
     }
@@ -294,7 +289,7 @@ impl<T: Send + 'static> Io<T> {
     /// # Ok::<(), threadwell::Error>(())
     /// ```
     pub fn abort(&self, id: RequestId) -> bool {
-        self.owner.channel.abort(id)
+        self.owner.state.abort(id)
     }
 
     /// [Aborts](Self::abort) every request that it can, and returns their number.
@@ -309,7 +304,7 @@ impl<T: Send + 'static> Io<T> {
     /// # Ok::<(), threadwell::Error>(())
     /// ```
     pub fn abort_all(&self) -> usize {
-        self.owner.channel.abort_where(|_| true)
+        self.owner.state.abort_where(|_| true)
     }
 
     /// Waits until every request has ended and been called back, those started meanwhile included.
@@ -373,43 +368,93 @@ impl<T: Send + 'static> Io<T> {
     /// # Ok::<(), threadwell::Error>(())
     /// ```
     pub fn into_inner(self) -> Result<OwnedDescriptor, Error> {
-        let Self { owner, source } = self;
+        let Self { owner, descriptor } = self;
         if owner.any().is_running_here() {
             return Err(Error::WouldDeadlock);
         }
-        owner.channel.give_back();
+        owner.state.give_back();
         owner.any().close();
         // A panic has gone to the pool's handler, and is no reason to lose the descriptor.
         _ = owner.any().join();
         // The closure has the other reference, and is being dropped by now unless a callback has disassociated.
-        let mut source = Some(source);
-        let mut unwrap = || Arc::try_unwrap(source.take()?).map_err(|shared| source = Some(shared)).ok();
-        Ok(unwrap().unwrap_or_else(|| blocking(|| spin_wait(unwrap))).into_descriptor())
+        let mut descriptor = Some(descriptor);
+        let mut unwrap = || Arc::try_unwrap(descriptor.take()?).map_err(|shared| descriptor = Some(shared)).ok();
+        Ok(unwrap().unwrap_or_else(|| blocking(|| spin_wait(unwrap))).take())
     }
 
     /// With no thread to spare, a slow disk must not take the place of a callback.
     #[inline]
     fn may_leave_to_callback(&self, read: &Op) -> bool {
-        read.params.offset.is_some()
-            && read.validate(self.source.kind(), || false).is_ok()
-            && !self.owner.channel.is_closed()
+        read.offset.is_some()
+            && read.validate(&self.descriptor).is_ok()
+            && !self.owner.state.is_closed()
             && !self.owner.any().scheduler().is_at_maximum()
             && self.owner.any().settings().limit.is_none()
     }
 
     fn is_closed(&self) -> bool {
-        self.owner.channel.is_closed() || self.owner.any().scheduler().is_shut()
+        self.owner.state.is_closed() || self.owner.any().scheduler().is_shut()
     }
 }
 
-/// A read that needs a job is made by that of its callback, which spares it the channel's lock (benchmark `file-io`).
+/// The commonest requests, where they carry no value.
+impl Io {
+    /// Starts a [`Request::read`].
+    #[inline]
+    pub fn read(&self, buffer: impl Into<Buffer>) -> RequestId {
+        self.start(Request::read(buffer))
+    }
+
+    /// Starts a [`Request::write`].
+    #[inline]
+    pub fn write(&self, buffer: impl Into<Buffer>) -> RequestId {
+        self.start(Request::write(buffer))
+    }
+
+    /// Starts a [`Request::read`] [at](Request::at) an offset of a file.
+    #[inline]
+    pub fn read_at(&self, buffer: impl Into<Buffer>, offset: u64) -> RequestId {
+        self.start(Request::read(buffer).at(offset))
+    }
+
+    /// Starts a [`Request::write`] [at](Request::at) an offset of a file.
+    #[inline]
+    pub fn write_at(&self, buffer: impl Into<Buffer>, offset: u64) -> RequestId {
+        self.start(Request::write(buffer).at(offset))
+    }
+
+    /// Starts a [`Request::recv_from`].
+    #[inline]
+    pub fn recv_from(&self, buffer: impl Into<Buffer>) -> RequestId {
+        self.start(Request::recv_from(buffer))
+    }
+
+    /// Starts a [`Request::send_to`].
+    #[inline]
+    pub fn send_to(&self, buffer: impl Into<Buffer>, address: impl Into<Address>) -> RequestId {
+        self.start(Request::send_to(buffer, address))
+    }
+
+    /// Starts a [`Request::accept`].
+    #[inline]
+    pub fn accept(&self) -> RequestId {
+        self.start(Request::accept())
+    }
+
+    /// Starts a [`Request::connect`].
+    #[inline]
+    pub fn connect(&self, address: impl Into<Address>) -> RequestId {
+        self.start(Request::connect(address))
+    }
+}
+
+/// A read that needs a job is made by that of its callback, which spares it the state's lock (benchmark `file-io`).
 #[inline(never)]
-fn read_here<T>(source: &Source, done: &mut Completion<T>, offset: u64) {
-    let mut params = Request::read(take(&mut done.buffer)).at(offset).params;
-    params.buffers = take(&mut done.buffers);
-    let mut op = Op::new(params);
-    done.result = source.run_here(&mut op).map(|()| op.transferred);
-    (done.transferred, done.buffer, done.buffers) = (op.transferred, op.params.buffer, op.params.buffers);
+fn read_here<T>(descriptor: &Descriptor, done: &mut Completion<T>, offset: u64) {
+    let mut op = Op::new(Operation::Read, take(&mut done.buffer), take(&mut done.buffers));
+    op.offset = Some(offset);
+    done.result = file::run(descriptor, &mut op).map(|()| op.transferred);
+    (done.transferred, done.buffer, done.buffers) = (op.transferred, op.buffer, op.buffers);
     done.unread_at = None;
 }
 
@@ -423,6 +468,6 @@ fn no_room() -> io::Error {
 
 impl<T: Send + 'static> fmt::Debug for Io<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Io").field("descriptor", &self.source).field("closed", &self.is_closed()).finish()
+        f.debug_struct("Io").field("descriptor", &self.descriptor).field("closed", &self.is_closed()).finish()
     }
 }

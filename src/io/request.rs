@@ -1,6 +1,6 @@
 //! What is asked of a file or a stream.
 
-use crate::backend::{Buffer, Direction, Operation, Params};
+use crate::backend::{Buffer, Direction, Op, Operation};
 use crate::sys::address::Address;
 use std::time::Duration;
 
@@ -33,17 +33,14 @@ pub struct RequestId(pub(super) Option<(Direction, u64)>);
 #[derive(Debug)]
 #[must_use = "a request does nothing until it is started"]
 pub struct Request<T = ()> {
-    pub(super) params: Params,
+    pub(super) op: Op,
     pub(super) value: T,
 }
 
 impl Request {
     #[inline]
     fn new(operation: Operation, buffer: Buffer, buffers: Vec<Buffer>) -> Self {
-        let (offset, timeout, peer) = (None, None, None);
-        let (wants_sender, peek, fill, patient) = (false, false, false, false);
-        let params = Params { operation, buffer, buffers, offset, timeout, peer, wants_sender, peek, fill, patient };
-        Self { params, value: () }
+        Self { op: Op::new(operation, buffer, buffers), value: () }
     }
 
     fn without_buffer(operation: Operation) -> Self {
@@ -119,14 +116,14 @@ impl<T> Request<T> {
     /// Attaches a value, which comes back in [`Completion::value`](super::Completion::value).
     #[inline]
     pub fn with<U>(self, value: U) -> Request<U> {
-        Request { params: self.params, value }
+        Request { op: self.op, value }
     }
 
     /// Reads or writes at this offset of a file. Without one, a request uses and moves the file's own position, in the
     /// order started, reads and writes together. Pipes, terminals and sockets refuse an offset.
     #[inline]
     pub fn at(mut self, offset: u64) -> Self {
-        self.params.offset = Some(offset);
+        self.op.offset = Some(offset);
         self
     }
 
@@ -134,31 +131,31 @@ impl<T> Request<T> {
     /// stopped, so for a file this limits only the wait for its turn.
     #[inline]
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.params.timeout = Some(timeout);
+        self.op.timeout = Some(timeout);
         self
     }
 
     /// Sends a write to this address.
     pub fn to(mut self, address: impl Into<Address>) -> Self {
-        self.params.peer = Some(address.into());
+        self.op.peer = Some(address.into());
         self
     }
 
     /// Has a read report its sender in [`Completion::peer`](super::Completion::peer).
     pub fn with_sender(mut self) -> Self {
-        self.params.wants_sender = true;
+        self.op.wants_sender = true;
         self
     }
 
     /// Has a read from a socket leave the data there, to be read again.
     pub fn peek(mut self) -> Self {
-        self.params.peek = true;
+        self.op.peek = true;
         self
     }
 
     /// Has a read from a byte stream go on until the buffer is full or the input ends. It has no effect with `peek`.
     pub fn fill(mut self) -> Self {
-        self.params.fill = true;
+        self.op.fill = true;
         self
     }
 
@@ -166,7 +163,7 @@ impl<T> Request<T> {
     /// may have come since. That saves a system call. An `Io` does so always.
     #[inline]
     pub fn patient(mut self) -> Self {
-        self.params.patient = true;
+        self.op.patient = true;
         self
     }
 
@@ -176,6 +173,6 @@ impl<T> Request<T> {
     /// assert_eq!(threadwell::io::Request::accept().operation(), threadwell::io::Operation::Accept);
     /// ```
     pub fn operation(&self) -> Operation {
-        self.params.operation
+        self.op.operation
     }
 }

@@ -13,7 +13,7 @@ use crate::scheduler::{Handle, Priority};
 use crate::sys::address::Address;
 use crate::sys::descriptor::Descriptor;
 use crate::sys::fork::Generation;
-use crate::sys::interest::Interest;
+use crate::sys::interest::{Interest, Trigger};
 use crate::sys::kind::Kind;
 use crate::sys::native::{OwnedDescriptor, OwnedSocket};
 use crate::sys::sync::Mutex;
@@ -60,7 +60,7 @@ struct Binding {
     registration: Registration,
     pool: Handle,
     /// The key under which the pool's shutdown finds it.
-    client_key: usize,
+    shutdown_key: usize,
 }
 
 enum Wakeup {
@@ -156,7 +156,7 @@ impl Endpoint {
         if let Some(count) = self.descriptor.write(&[IoSlice::new(bytes)], None, false)? {
             return Ok(count);
         }
-        let bytes = &bytes[..bytes.len().min(self.descriptor.room_when_writable())];
+        let bytes = &bytes[..bytes.len().min(self.descriptor.nonblocking_len())];
         Ok(self.descriptor.write(&[IoSlice::new(bytes)], None, true)?.expect("the call may block"))
     }
 
@@ -213,11 +213,12 @@ impl Endpoint {
     /// Returns nothing if the pool has been shut down.
     #[cold]
     fn bind(&self, pool: &Handle) -> Option<Binding> {
-        let client_key = pool.backend().requests.add_client(Arc::<Waiters>::downgrade(&self.waiters)).ok()?;
+        let shutdown_key = pool.backend().requests.list(Arc::<Waiters>::downgrade(&self.waiters)).ok()?;
         self.waiters.short_read_drains.store(poller::short_read_drains(self.socket()), Relaxed);
         // SAFETY: `drop` takes the binding away before the descriptor is closed.
-        let registration = unsafe { pool.backend().driver.register(self.socket(), self.waiters.clone()) };
-        Some(Binding { registration, pool: pool.clone(), client_key })
+        let registration =
+            unsafe { Registration::new(pool.backend(), self.socket(), Trigger::Edge, self.waiters.clone()) };
+        Some(Binding { registration, pool: pool.clone(), shutdown_key })
     }
 }
 
@@ -230,13 +231,12 @@ impl Side {
 
 impl Drop for Endpoint {
     fn drop(&mut self) {
-        // A forked child shares the poller and the socket's options with its parent, and must change neither.
+        // A forked child shares the poller with its parent, and may find the lock held.
         if self.generation.is_inherited() {
             return std::mem::forget(self.waiters.clone());
         }
         let state = std::mem::take(&mut *self.waiters.state.lock());
-        state.binding.inspect(|binding| binding.pool.backend().requests.remove_client(binding.client_key));
-        self.descriptor.prepare_to_close();
+        state.binding.inspect(|binding| binding.pool.backend().requests.unlist(binding.shutdown_key));
     }
 }
 

@@ -4,15 +4,15 @@
 //! once it is copied, and a later call reports how it ended.
 
 use super::room::Room;
-use crate::backend::Source;
 use crate::environment::Environment;
 use crate::error::Error;
 use crate::io::{Address, Buffer, Completion, Io, OwnedDescriptor, OwnedSocket, Request, Started};
 use crate::object::Settings;
+use crate::sys::descriptor::Descriptor;
 use crate::sys::kind::Kind;
 use crate::sys::sync::Mutex;
 use std::io::{self, IoSlice};
-use std::os::windows::io::BorrowedSocket;
+use std::os::windows::io::{AsSocket, BorrowedSocket};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker, ready};
 
@@ -20,7 +20,7 @@ use std::task::{Context, Poll, Waker, ready};
 const PORTION: usize = 64 << 10;
 
 pub(super) struct Endpoint {
-    source: Arc<Source>,
+    descriptor: Arc<Descriptor>,
     io: OnceLock<Io<Reply>>,
 }
 
@@ -66,7 +66,7 @@ impl Drop for Reply {
 
 impl Endpoint {
     pub fn new(owned: OwnedDescriptor) -> io::Result<Self> {
-        Ok(Self { source: Arc::new(Source::new(owned)?), io: OnceLock::new() })
+        Ok(Self { descriptor: Arc::new(Descriptor::new(owned)?), io: OnceLock::new() })
     }
 
     pub fn of_stream_socket(socket: impl Into<OwnedSocket>) -> io::Result<Self> {
@@ -74,15 +74,15 @@ impl Endpoint {
     }
 
     pub fn kind(&self) -> Kind {
-        self.source.kind()
+        self.descriptor.kind
     }
 
     pub fn socket(&self) -> BorrowedSocket<'_> {
-        self.source.as_socket().expect("only a socket is asked")
+        self.descriptor.owned_socket().expect("only a socket is asked").as_socket()
     }
 
     pub fn reset_on_close(&self) {
-        self.source.reset_on_close();
+        self.descriptor.reset_on_close();
     }
 
     pub fn poll_read(
@@ -151,7 +151,7 @@ impl Endpoint {
     fn start(&self, request: Request) -> Arc<Mutex<Handoff>> {
         let io = self.io.get_or_init(|| {
             let environment = Environment::new(Arc::new(Settings::new(crate::task::current_pool())));
-            Io::with_source(&environment, self.source.clone(), |_, done| Reply::send(done))
+            Io::with_descriptor(&environment, self.descriptor.clone(), |_, done| Reply::send(done))
         });
         let handoff = Arc::<Mutex<Handoff>>::default();
         if let Started::Done(done) = io.start_inline(request.with(Reply(handoff.clone(), None))) {

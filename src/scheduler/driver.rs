@@ -9,12 +9,12 @@
 //! No event is missed, by the protocol of `idle` with "armed" in place of "queued". Whoever arms something fences and
 //! reads `state`. Whoever gives up ownership writes `state`, fences, and reads `is_armed`.
 
-use crate::backend::IoDriver;
+use crate::backend::Reactor;
 use crate::sys::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::*, fence};
 use crate::sys::sync::thread_cell;
 use crate::time::Timers;
 use crossbeam_utils::CachePadded;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 const FREE: u8 = 0;
@@ -38,7 +38,7 @@ pub(crate) fn is_expiring_timers() -> bool {
 
 pub(super) struct Driver {
     pub(super) timers: OnceLock<Timers>,
-    pub(super) io: IoDriver,
+    pub(super) io: Arc<Reactor>,
     /// The pool is stopping, so only accepted requests keep a thread.
     is_stopping: AtomicBool,
     ownership: CachePadded<Ownership>,
@@ -54,7 +54,7 @@ struct Ownership {
 pub(super) struct Owned<'a>(&'a Driver);
 
 impl Driver {
-    pub(super) fn new(io: IoDriver) -> Self {
+    pub(super) fn new(io: Arc<Reactor>) -> Self {
         Self { timers: OnceLock::new(), io, is_stopping: AtomicBool::new(false), ownership: CachePadded::default() }
     }
 
@@ -62,7 +62,7 @@ impl Driver {
     #[inline]
     pub(super) fn is_armed(&self) -> bool {
         (self.timers.get().is_some_and(Timers::is_armed) || self.io.is_armed())
-            && (!self.is_stopping.load(Relaxed) || self.io.has_requests())
+            && (!self.is_stopping.load(Relaxed) || self.io.requests.any_undelivered())
     }
 
     pub(super) fn set_stopping(&self, is_stopping: bool) {
@@ -110,7 +110,7 @@ impl Driver {
         self.try_own(SLEEPING)
     }
 
-    /// See [`IoDriver::poll_local`], which needs no ownership. If it returns true, the caller must look for jobs.
+    /// See [`Reactor::poll_local`], which needs no ownership. If it returns true, the caller must look for jobs.
     #[inline]
     pub(super) fn poll_local(&self, has_room: bool) -> bool {
         INSIDE.set((self, false));

@@ -31,7 +31,11 @@ impl Scheduler {
 
     /// How long until the driver has something to expire.
     pub(crate) fn time_to_next_expiry(&self) -> Option<Duration> {
-        self.driver.timers.get().filter(|_| !self.is_stopping() || self.driver.io.has_requests())?.time_to_next()
+        self.driver
+            .timers
+            .get()
+            .filter(|_| !self.is_stopping() || self.driver.io.requests.any_undelivered())?
+            .time_to_next()
     }
 
     /// Expires what is due, or wakes the thread that owns the driver to do so.

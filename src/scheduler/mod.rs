@@ -57,7 +57,7 @@ pub(crate) use queue::{Job, Tag};
 pub(crate) use shutdown::shut_down;
 pub(crate) use submit::Order;
 
-use crate::backend::IoDriver;
+use crate::backend::Reactor;
 use crate::error::Error;
 use crate::sys::fork::Generation;
 use crate::sys::sync::atomic::{AtomicUsize, Ordering::*, fence};
@@ -124,7 +124,7 @@ impl Scheduler {
             queues: active::ActiveQueues::default(),
             forkers: fork::Forkers::default(),
             idle: Idle::new(cores, config.min_threads, config.max_threads),
-            driver: driver::Driver::new(IoDriver::new(config.io_uring, cores, &attributes)),
+            driver: driver::Driver::new(Reactor::new(config.io_uring, cores, &attributes)),
             workers: workers::Workers::default(),
             // A pinned thread cannot tell the quota.
             monitor: monitor::Monitor::new(cores == crate::sys::usable_cores()),
@@ -211,7 +211,7 @@ impl Scheduler {
     }
 
     #[inline]
-    pub(crate) fn backend(&self) -> &IoDriver {
+    pub(crate) fn backend(&self) -> &Arc<Reactor> {
         &self.driver.io
     }
 

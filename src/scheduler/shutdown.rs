@@ -36,7 +36,7 @@ pub(crate) fn shut_down(scheduler: &Scheduler, discard: bool, disarm: impl FnOnc
     scheduler.bound.iter().for_each(|bound| bound.shut_down(scheduler));
     // 2. Disarm. Reads end as aborted, and writes go on unless they are discarded.
     driver.timers.get().inspect(|timers| timers.shut_down());
-    driver.io.shut_down(discard);
+    driver.io.requests.shut_down(discard);
     disarm();
     if discard {
         // On this thread, since a running callback may be waiting for a closure to be dropped, or joining a future.
@@ -72,7 +72,7 @@ impl Source for Scheduler {
 fn await_threads(scheduler: &Scheduler) {
     let mut last_progress = (0, Instant::now());
     loop {
-        let had_requests = scheduler.driver.io.has_requests();
+        let had_requests = scheduler.driver.io.requests.any_undelivered();
         let has_ended = blocking(|| scheduler.threads.join(Some(Instant::now() + CHECK_EVERY)));
         if has_ended && !had_requests {
             return;
@@ -89,7 +89,7 @@ fn await_threads(scheduler: &Scheduler) {
         }
         let is_stuck =
             is_only_joining && (counts.queued == 0 || counts.idle == 0) || last_progress.1.elapsed() >= STUCK;
-        if is_stuck && !scheduler.driver.io.has_requests() {
+        if is_stuck && !scheduler.driver.io.requests.any_undelivered() {
             scheduler.futures.cancel_all(false);
         }
     }

@@ -156,7 +156,7 @@ impl Registration {
 /// The first poll that has not begun.
 #[inline]
 pub(super) fn next_poll(pool: &Scheduler) -> u64 {
-    pool.backend().driver.poll_number() + 1
+    pool.backend().poll_number() + 1
 }
 
 impl Drop for Shared {
@@ -171,7 +171,7 @@ impl Queues {
         let queues = DIRECTIONS.map(|_| SpinLock::new(Waiters { queue: Queue::new(), reports_left: 0 }));
         let this = Arc::new(Self { queues, object: descriptor.object.clone(), watching: Mutex::default() });
         let watch =
-            pool.backend().driver.watch(&descriptor.object, this.clone()).map_err(|cause| match cause.kind() {
+            Watch::new(pool.backend(), &descriptor.object, this.clone()).map_err(|cause| match cause.kind() {
                 ErrorKind::PermissionDenied => Error::NotWaitable { cause },
                 _ => Error::Os(cause),
             })?;

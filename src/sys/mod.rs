@@ -32,6 +32,10 @@ pub use unix::per_thread::PerThread;
 #[cfg(unix)]
 pub(crate) use unix::{descriptor, hosting, native, readiness, socket, stdio, transfer};
 
+/// False also where the portable path is being tested on Linux.
+#[cfg(unix)]
+pub(crate) const IS_LINUX: bool = cfg!(all(target_os = "linux", not(threadwell_portable)));
+
 /// Declares a thread-local that has a destructor and starts as its default. Reach it with `try_with`.
 macro_rules! per_thread {
     (static $name:ident: $kind:ty) => {

@@ -7,16 +7,22 @@
 //! [`RETRY`], if no event can be counted on.
 
 use super::per_core::{Batch, Local, PerCore};
+use super::ring::Ring;
 use super::sleep::Sleep;
-use crate::backend::{BUDGET, Listener, Poll};
-use crate::sys::interest::Interest;
+use crate::backend::requests::Requests;
+use crate::backend::{BUDGET, Backend, Listener, Offloaded, Poll};
+use crate::sys::fork::Generation;
+use crate::sys::interest::{Interest, Trigger};
 use crate::sys::poller::{Events, Poller};
 use crate::sys::sync::Mutex;
 use crate::sys::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
+use crate::sys::thread::Attributes;
+use crate::sys::time::WallAlarm;
 use crossbeam_utils::CachePadded;
 use slab::Slab;
 use std::io;
-use std::sync::Arc;
+use std::os::fd::AsFd;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 /// How often a descriptor is tried if the poller cannot report it.
@@ -33,12 +39,20 @@ pub(super) enum When {
     AfterRetry,
 }
 
+/// One pool's backend. It opens nothing until it is used.
 #[derive(Default)]
-pub(super) struct Reactor {
+pub(crate) struct Reactor {
+    pub requests: Requests,
+    pub(super) generation: Generation,
     sleep: Sleep,
-    pub per_core: PerCore,
+    /// For the ring's thread, if the pool may have one.
+    io_uring: Option<Attributes>,
+    ring: OnceLock<Arc<Ring>>,
+    /// Ends a sleep when the wall clock reaches a time sooner than the monotonic clock foresaw.
+    wall_alarm: Mutex<Option<WallAlarm>>,
+    pub(super) per_core: PerCore,
     /// How many cores share the load.
-    pub cores: usize,
+    pub(super) cores: usize,
     listeners: Mutex<Slab<Arc<dyn Listener>>>,
     posted: Mutex<Posted>,
     /// Lets a poll skip the lock of `posted`. It changes under that lock, and a `wake` follows each rise.
@@ -51,16 +65,22 @@ pub(super) struct Reactor {
 
 #[derive(Default)]
 struct Posted {
-    next_poll: Vec<Arc<dyn Listener>>,
-    after_retry: Vec<Arc<dyn Listener>>,
+    /// Weak, since nobody may poll again.
+    next_poll: Vec<Weak<dyn Listener>>,
+    after_retry: Vec<Weak<dyn Listener>>,
     retry_due: Option<Instant>,
 }
 
 impl Reactor {
-    pub fn new(cores: usize) -> Arc<Self> {
-        Arc::new(Self { cores, ..Self::default() })
+    pub fn new(io_uring: bool, cores: usize, attributes: &Attributes) -> Arc<Self> {
+        Arc::new(Self { cores, io_uring: io_uring.then(|| attributes.clone()), ..Self::default() })
     }
 
+    pub fn kind(self: &Arc<Self>) -> Backend {
+        if self.ring().is_some_and(|ring| ring.is_usable()) { Backend::IoUring } else { Backend::Threads }
+    }
+
+    /// Returns true if a poll has anything to wait for.
     #[inline]
     pub fn is_armed(&self) -> bool {
         // SeqCst, with the increment in `arm`, which the scheduler's `ensure_polling` follows.
@@ -68,31 +88,32 @@ impl Reactor {
     }
 
     /// Has the pool poll until the matching `disarm`.
-    pub fn arm(&self) {
+    pub(super) fn arm(&self) {
         self.armed.fetch_add(1, SeqCst);
     }
 
-    pub fn disarm(&self) {
+    pub(super) fn disarm(&self) {
         self.armed.fetch_sub(1, SeqCst);
     }
 
+    /// How many polls have begun.
     #[inline]
     pub fn poll_number(&self) -> u64 {
-        // SeqCst, with the increment in `poll`.
+        // SeqCst, with the increment in `sleep`.
         self.polls.load(SeqCst)
     }
 
     /// Opens the poller if this is its first use.
-    pub fn poller(&self) -> io::Result<&Poller> {
+    pub(super) fn poller(&self) -> io::Result<&Poller> {
         self.sleep.poller()
     }
 
     /// Returns the key to give the poller.
-    pub fn insert(&self, listener: Arc<dyn Listener>) -> usize {
+    pub(super) fn insert(&self, listener: Arc<dyn Listener>) -> usize {
         self.listeners.lock().insert(listener)
     }
 
-    pub fn remove(&self, key: usize) -> Arc<dyn Listener> {
+    pub(super) fn remove(&self, key: usize) -> Arc<dyn Listener> {
         let mut listeners = self.listeners.lock();
         let listener = listeners.remove(key);
         if listeners.is_empty() {
@@ -101,8 +122,8 @@ impl Reactor {
         listener
     }
 
-    /// Has a poll tell `listener` that both directions are ready. The caller keeps the reactor armed until then.
-    pub fn post(&self, listener: Arc<dyn Listener>, when: When) {
+    /// Has a poll tell `listener` that both directions are ready.
+    pub(super) fn post(&self, listener: Weak<dyn Listener>, when: When) {
         let mut posted = self.posted.lock();
         if when == When::NextPoll {
             posted.next_poll.push(listener);
@@ -120,8 +141,45 @@ impl Reactor {
         self.sleep.wake();
     }
 
-    /// Sleeps until an event, a wake, `deadline` (exactly) or `limit`, then tells the listeners. It may return early.
-    pub fn poll(&self, deadline: Option<Instant>, limit: Duration) {
+    /// Has `sleep` end when the wall clock reads `since_epoch`. Returns false if the system cannot do that.
+    pub fn set_wall_alarm(&self, since_epoch: Option<Duration>) -> bool {
+        let mut alarm = self.wall_alarm.lock();
+        let Some(time) = since_epoch else {
+            alarm.take().inspect(|alarm| _ = self.poller().and_then(|poller| poller.remove(alarm.as_fd())));
+            return false;
+        };
+        // No listener has this key, and the event has done its work by ending the sleep.
+        let add = |it: &WallAlarm| self.poller()?.add(it.as_fd(), usize::MAX - 1, Trigger::Edge, Interest::READABLE);
+        *alarm = alarm.take().or_else(|| WallAlarm::new().ok().filter(|alarm| add(alarm).is_ok()));
+        alarm.as_mut().is_some_and(|alarm| alarm.set(time).is_ok())
+    }
+
+    /// Gives a file's operation to io_uring, or returns it.
+    pub(super) fn submit(self: &Arc<Self>, offloaded: Offloaded) -> Option<Offloaded> {
+        let Some(ring) = self.ring() else { return Some(offloaded) };
+        self.arm();
+        ring.submit(offloaded).inspect(|_| self.disarm())
+    }
+
+    /// Nothing is put off here until a lock is released.
+    #[inline]
+    pub fn flush(&self) {}
+
+    /// Waits for the backend's own threads to end, once there are no requests.
+    pub fn join(&self) {
+        self.ring.get().inspect(|ring| ring.join());
+    }
+
+    /// Tells the listeners what is ready, without sleeping.
+    #[inline]
+    pub fn poll(&self) {
+        if self.is_armed() {
+            self.sleep(None, Duration::ZERO);
+        }
+    }
+
+    /// As `poll`, after sleeping until an event, a `wake`, `deadline` (exactly) or `limit`. It may return early.
+    pub fn sleep(&self, deadline: Option<Instant>, limit: Duration) {
         let batch = &mut *self.batch.lock();
         // SeqCst, with the load in `poll_number`.
         let number = self.polls.fetch_add(1, SeqCst) + 1;
@@ -134,27 +192,39 @@ impl Reactor {
             self.take_posted(&mut batch.ready);
         }
         self.dispatch(batch, number);
+        if let Some(count @ 1..) = self.ring.get().map(|ring| ring.complete_ended()) {
+            self.armed.fetch_sub(count, SeqCst);
+        }
         for local in self.per_core.in_use() {
             if !limit.is_zero() {
                 // It waits its turn, or the events that ended this sleep would end the next at once.
-                self.serve(local, &mut local.batch.lock());
+                self.poll_core(local, &mut local.batch.lock());
             } else if local.is_neglected() {
-                self.try_serve(local);
+                self.try_poll_core(local);
             }
         }
     }
 
-    /// See `IoDriver::poll_local`.
+    /// Says that a worker is active on this thread's core and, if it `has_room`, polls that core's sockets. Returns true
+    /// if it did. Any number of threads may call it. It is only for speed: `poll` finds the same in the end.
     #[inline]
     pub fn poll_local(&self, has_room: bool) -> bool {
-        self.per_core.visit_own().is_some_and(|local| has_room && self.try_serve(local))
+        self.per_core.visit_own().is_some_and(|local| has_room && self.try_poll_core(local))
     }
 
-    fn try_serve(&self, local: &Local) -> bool {
-        local.batch.try_lock().map(|mut batch| self.serve(local, &mut batch)).is_some()
+    fn ring(self: &Arc<Self>) -> Option<&Arc<Ring>> {
+        let attributes = self.io_uring.as_ref()?;
+        Some(self.ring.get_or_init(|| {
+            let this = Arc::downgrade(self);
+            Arc::new(Ring::new(attributes, move || this.upgrade().into_iter().for_each(|this| this.wake())))
+        }))
     }
 
-    fn serve(&self, local: &Local, batch: &mut Batch) {
+    fn try_poll_core(&self, local: &Local) -> bool {
+        local.batch.try_lock().map(|mut batch| self.poll_core(local, &mut batch)).is_some()
+    }
+
+    fn poll_core(&self, local: &Local, batch: &mut Batch) {
         let events = batch.events.get_or_insert_with(|| Events::new(LOCAL_BATCH));
         local.poller.wait(events, std::iter::empty(), None, Duration::ZERO);
         // Only streams are here, so a stale event must not pass for news of a wait's descriptor.
@@ -178,7 +248,7 @@ impl Reactor {
         if retry_due.take_if(|due| *due <= Instant::now()).is_some() {
             next_poll.append(after_retry);
         }
-        ready.extend(next_poll.drain(..).map(|listener| (listener, Interest::BOTH)));
+        ready.extend(next_poll.drain(..).filter_map(|listener| Some((listener.upgrade()?, Interest::BOTH))));
         self.has_posted.store(retry_due.is_some(), Relaxed);
         drop(posted);
         // A listener may post itself whenever it is called, so duplicates would multiply.

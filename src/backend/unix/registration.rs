@@ -1,4 +1,4 @@
-//! A descriptor's place in the poller.
+//! A descriptor's entry in the poller.
 
 #![allow(unsafe_code)]
 
@@ -38,7 +38,7 @@ impl Registration {
     ///
     /// # Safety
     /// `fd` must stay open until the registration is dropped.
-    pub(super) unsafe fn new(
+    pub unsafe fn new(
         reactor: &Arc<Reactor>,
         fd: BorrowedFd<'_>,
         trigger: Trigger,
@@ -82,8 +82,8 @@ impl Registration {
     /// event if it `has_event` and the poller can report it, and otherwise shortly.
     #[inline]
     pub fn await_edge(&mut self, direction: Direction, has_event: bool) {
-        if !(self.set_interest(self.interest | interest_of(direction)) && has_event) {
-            self.reactor.post(self.listener.clone(), When::AfterRetry);
+        if !(self.set_interest(self.interest | direction.interest()) && has_event) {
+            self.reactor.post(Arc::downgrade(&self.listener), When::AfterRetry);
         }
     }
 
@@ -151,12 +151,12 @@ impl Registration {
     }
 }
 
-pub(super) fn interest_of(direction: Direction) -> Interest {
-    if direction == Direction::In { Interest::READABLE } else { Interest::WRITABLE }
-}
-
 impl Drop for Registration {
     fn drop(&mut self) {
+        // A forked child shares the poller with its parent.
+        if self.reactor.generation.is_inherited() {
+            return;
+        }
         if self.accepted.is_some() {
             self.leave_poller();
         }

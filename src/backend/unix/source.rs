@@ -1,174 +1,143 @@
-//! An open descriptor, and the choice of path for each of its operations.
+//! The calls on a pipe, device or socket, and when each is worth making. Every step holds the owner's lock.
+//!
+//! 1. `try_now` makes the call. If that would block, it sets the direction's `is_exhausted`.
+//! 2. `advance` makes the call again only if an event has cleared that flag since. Otherwise it awaits an edge.
+//! 3. `note_event` clears the flag, and the owner goes back to step 2. So no edge is missed.
+//!
+//! A short read from a TCP socket sets the flag too, and a read with `patient` set then skips step 1. That saves one
+//! call in three (benchmark `echo`).
 
-use super::stream::Stream;
-use super::{Driver, calls};
-use crate::backend::{BUDGET, Cancelled, Op, OpKey, Operation, Submitted};
+#![allow(unsafe_code)]
+
+use super::calls::{self, Attempt};
+use super::reactor::{Reactor, When};
+use super::registration::Registration;
+use crate::backend::{BUDGET, Direction, Listener, Op, Operation, Poll, Progress};
 use crate::sys::descriptor::Descriptor;
-use crate::sys::fork::Generation;
-use crate::sys::kind::Kind;
-use crate::sys::{socket, transfer};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::{Arc, OnceLock};
-use std::{fmt, io};
+use crate::sys::interest::{Interest, Trigger};
+use crate::sys::{poller, transfer};
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::{Arc, Weak};
 
 pub(crate) struct Source {
-    pub(super) descriptor: Descriptor,
-    /// Unused for a file.
-    stream: Arc<Stream>,
-    /// Set once the file has refused to say whether a read would have to wait for the disk.
-    opaque: OnceLock<Opaque>,
-    generation: Generation,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Opaque {
-    /// It has no disk, as on tmpfs.
-    InMemory,
-    /// As on overlayfs, and on every system but Linux.
-    MayWait,
+    /// There from the first `advance` on. It is dropped before the descriptor.
+    registration: Option<Registration>,
+    pub descriptor: Arc<Descriptor>,
+    listener: Weak<dyn Listener>,
+    is_exhausted: [bool; 2],
+    /// A socket reports an error to only one call, so a read waits for the connect, which passes its error on.
+    is_connecting: bool,
+    connect_error: Option<i32>,
+    /// See [`poller::short_read_drains`]. It is false until there is a registration.
+    short_read_drains: bool,
 }
 
 impl Source {
-    pub fn new(fd: OwnedFd) -> io::Result<Self> {
-        let descriptor = Descriptor::new(fd)?;
-        Ok(Self { descriptor, stream: Arc::default(), opaque: OnceLock::new(), generation: Generation::default() })
+    pub fn new(descriptor: Arc<Descriptor>, listener: Weak<dyn Listener>) -> Self {
+        let (registration, is_exhausted, is_connecting, connect_error, short_read_drains) = Default::default();
+        Self { registration, descriptor, listener, is_exhausted, is_connecting, connect_error, short_read_drains }
     }
 
     #[inline]
-    pub fn kind(&self) -> Kind {
-        self.descriptor.kind
-    }
-
-    pub fn is_terminal(&self) -> bool {
-        self.descriptor.is_terminal
-    }
-
-    /// Ends the operation if that needs no wait. Otherwise it may have made part of the transfer.
-    #[inline]
-    pub fn try_now(&self, op: &mut Op) -> Option<io::Result<()>> {
-        let Kind::File(mode) = self.kind() else { return self.stream.try_now(&self.descriptor, op) };
-        if op.params.operation != Operation::Read || mode.direct || op.bytes_left() > BUDGET {
+    pub fn try_now(&mut self, op: &mut Op) -> Option<io::Result<()>> {
+        if op.patient && self.short_read_drains && is_plain_read(op) && self.is_exhausted[Direction::In as usize] {
             return None;
         }
-        if let Some(&opaque) = self.opaque.get() {
-            return (opaque == Opaque::InMemory).then(|| self.run_here(op));
-        }
-        // After any error the slow path tries again, and reports it if it is real.
-        let Err(error) = calls::read_cached(&self.descriptor, op) else { return Some(Ok(())) };
-        if error.kind() == io::ErrorKind::Unsupported {
-            _ = self.opaque.set(if transfer::is_in_memory(self.as_fd()) { Opaque::InMemory } else { Opaque::MayWait });
-        }
-        None
-    }
-
-    /// Returns true for a file whose cached reads cannot be told from the others, so that each needs a job.
-    #[inline]
-    pub fn reads_need_job(&self) -> bool {
-        self.opaque.get() == Some(&Opaque::MayWait)
-    }
-
-    /// Takes an operation on a file to its end, however long the disk takes.
-    #[inline]
-    pub fn run_here(&self, op: &mut Op) -> io::Result<()> {
-        calls::run_on_file(&self.descriptor, op)
+        if let Attempt::Done(result) = self.attempt(op) { Some(result) } else { None }
     }
 
     #[inline]
-    pub fn submit(&self, driver: &Driver, op: Box<Op>) -> Submitted {
-        let Kind::File(mode) = self.kind() else { return self.stream.submit(&self.descriptor, &driver.reactor, op) };
-        // io_uring does not advance a file's position for a direct transfer, so it gets only those with an offset.
-        let suits_ring = match op.params.operation {
-            Operation::Read => op.params.offset.is_some(),
-            Operation::Write => op.params.offset.is_some() && !mode.append,
-            _ => false,
-        };
-        match (suits_ring && self.waits_for_device(&op)).then(|| driver.ring()).flatten() {
-            Some(ring) => ring.submit(op),
-            None => Submitted::Blocking(op),
+    pub fn advance(&mut self, reactor: &Arc<Reactor>, op: &mut Op) -> Progress {
+        if self.registration.is_none() {
+            self.register(reactor);
+            self.short_read_drains = poller::short_read_drains(self.descriptor.as_fd());
         }
-    }
-
-    pub fn cancel(&self, key: OpKey) -> Cancelled {
-        self.stream.cancel(key)
-    }
-
-    pub fn run_blocking(_: &Driver, mut op: Box<Op>) -> Submitted {
-        let this = op.source().clone();
-        let Kind::File(_) = this.kind() else { return this.stream.run_blocking(&this.descriptor, op) };
-        let result = this.run_here(&mut op);
-        Submitted::Done(op, result)
-    }
-
-    /// Returns true if the operation mostly sleeps, and false if it mostly copies memory.
-    pub fn waits_for_device(&self, op: &Op) -> bool {
-        let Kind::File(mode) = self.kind() else { return false };
-        match op.params.operation {
-            // A read with an offset has missed the cache. One without is likely to have been read ahead.
-            Operation::Read => mode.direct || op.params.offset.is_some() && self.opaque.get().is_none(),
-            Operation::Write => mode.direct,
-            _ => true,
+        let direction = op.direction(self.descriptor.kind);
+        match if self.is_exhausted[direction as usize] { Attempt::WouldBlock } else { self.attempt(op) } {
+            Attempt::Done(result) => return Progress::Done(result),
+            Attempt::NeedsThread => return Progress::NeedsThread,
+            Attempt::OutOfBudget => self.post(),
+            Attempt::WouldBlock => {
+                // No event tells an unconnected Unix socket that its addressee has room again.
+                let has_event = op.peer.as_ref().is_none_or(|peer| peer.as_ip().is_some());
+                self.registration.iter_mut().for_each(|it| it.await_edge(direction, has_event));
+            }
         }
+        self.is_connecting |= op.operation == Operation::Connect;
+        Progress::Pending
     }
 
-    pub fn move_to(&self, driver: &Driver) -> io::Result<()> {
-        self.stream.move_to(&self.descriptor, &driver.reactor);
+    #[inline]
+    pub fn note_event(&mut self, direction: Direction, ready: Interest, poll: Poll, is_awaited: bool) -> bool {
+        self.short_read_drains &= !ready.contains(Interest::EXCEPTIONAL);
+        self.is_exhausted[direction as usize] = false;
+        // Another core's poller then reports the event again. Replying from that core draws a local peer there too.
+        let mut has_moved = || self.registration.as_mut().is_some_and(|it| it.follow_packets(poll.budget));
+        is_awaited && !(direction == Direction::In && has_moved())
+    }
+
+    pub fn cancel(&mut self, op: &mut Op, last_try: bool) -> Option<io::Result<()>> {
+        self.is_exhausted[op.direction(self.descriptor.kind) as usize] = false;
+        if op.operation == Operation::Connect {
+            self.is_connecting = false;
+            self.post();
+        }
+        op.budget = BUDGET;
+        last_try.then(|| self.try_now(op)).flatten()
+    }
+
+    pub fn move_to(&mut self, reactor: &Arc<Reactor>) -> io::Result<()> {
+        if self.registration.is_some() {
+            self.register(reactor);
+            // That poll finds the waiting operations, and has the new poller watch for them.
+            self.post();
+        }
         Ok(())
     }
 
-    pub fn into_descriptor(mut self) -> OwnedFd {
-        self.stream.close();
-        self.descriptor.take()
+    #[cold]
+    fn register(&mut self, reactor: &Arc<Reactor>) {
+        let listener = self.listener.upgrade().expect("it owns the source");
+        // SAFETY: the registration is dropped before the descriptor.
+        self.registration =
+            Some(unsafe { Registration::new(reactor, self.descriptor.as_fd(), Trigger::Edge, listener) });
     }
 
-    pub fn reset_on_close(&self) {
-        self.descriptor.reset_on_close();
-    }
-
-    /// How many written bytes the peer has yet to take, if there are any that a reset would lose.
-    pub fn undelivered(&self) -> Option<usize> {
-        self.descriptor.undelivered().filter(|_| !self.generation.is_inherited())
-    }
-
-    /// Returns true if some written bytes have not even been sent.
-    pub fn has_backlog(&self) -> bool {
-        socket::has_backlog(self.as_fd())
-    }
-
-    pub fn has_input(&self) -> bool {
-        socket::input_len(self.as_fd()) > 0
-    }
-
-    pub fn discard_input(&self) {
-        if self.kind() == Kind::ByteSocket {
-            socket::discard_input(self.as_fd());
+    #[inline]
+    fn attempt(&mut self, op: &mut Op) -> Attempt {
+        let direction = op.direction(self.descriptor.kind);
+        let attempt = if direction == Direction::In && self.is_connecting {
+            Attempt::WouldBlock
+        } else if let Some(code) = self.connect_error.take_if(|_| direction == Direction::In) {
+            Attempt::Done(Err(transfer::error(code)))
+        } else {
+            calls::attempt(&self.descriptor, op, false)
+        };
+        self.is_exhausted[direction as usize] = match attempt {
+            Attempt::WouldBlock => true,
+            Attempt::Done(Ok(())) => self.short_read_drains && is_plain_read(op) && op.transferred > 0 && !op.fill,
+            _ => false,
+        };
+        if let (Operation::Connect, Attempt::Done(result)) = (op.operation, &attempt) {
+            self.is_connecting = false;
+            // A read that waits behind a connect has found itself exhausted, unless it is about to be tried again.
+            let is_awaited = self.is_exhausted[Direction::In as usize];
+            self.connect_error = result.as_ref().err().and_then(io::Error::raw_os_error).filter(|_| is_awaited);
+            if is_awaited {
+                self.post();
+            }
         }
+        attempt
     }
 
-    /// A number that changes whenever the peer takes bytes.
-    pub fn write_progress(&self) -> u64 {
-        self.stream.written().wrapping_sub(self.descriptor.unsent()) as u64
+    /// Has the next poll bring an event for both directions.
+    fn post(&self) {
+        self.registration.iter().for_each(|it| it.reactor.post(self.listener.clone(), When::NextPoll));
     }
 }
 
-impl Drop for Source {
-    fn drop(&mut self) {
-        // A forked child shares the poller and the socket's options with its parent, and must change neither.
-        if self.generation.is_inherited() {
-            return std::mem::forget(self.stream.clone());
-        }
-        self.stream.close();
-        self.descriptor.prepare_to_close();
-    }
-}
-
-impl AsFd for Source {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.descriptor.as_fd()
-    }
-}
-
-impl fmt::Debug for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Descriptor").field(&self.as_fd()).field(&self.kind()).finish()
-    }
+#[inline]
+fn is_plain_read(op: &Op) -> bool {
+    op.operation == Operation::Read && !op.peek && op.buffers.is_empty() && !op.buffers_exhausted()
 }

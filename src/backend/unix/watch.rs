@@ -3,12 +3,15 @@
 //! If the poller cannot do that, the descriptor is sampled instead. That covers regular files and `/dev/null`, which
 //! are always ready, and a process that has no descriptor left for a poller.
 
-use super::reactor::When;
+#![allow(unsafe_code)]
+
+use super::reactor::{Reactor, When};
 use super::registration::Registration;
 use crate::backend::{Listener, Poll};
-use crate::sys::interest::Interest;
-use crate::sys::readiness;
+use crate::sys::interest::{Interest, Trigger};
+use crate::sys::readiness::{self, Object};
 use crate::sys::sync::Mutex;
+use std::io;
 use std::sync::{Arc, Weak};
 
 /// Dropping it stops the reports, but for one that is already on its way.
@@ -20,8 +23,12 @@ struct Sampler {
 }
 
 impl Watch {
-    pub(super) fn new(registration: Registration) -> Self {
-        Self(Arc::new_cyclic(|this| Sampler { this: this.clone(), registration: Mutex::new(Some(registration)) }))
+    /// It starts muted. The object must stay open until it is dropped.
+    pub fn new(reactor: &Arc<Reactor>, object: &Object, listener: Arc<dyn Listener>) -> io::Result<Self> {
+        // SAFETY: the promise made to `Object::of` covers the watch, which is a use of the object.
+        let registration =
+            Mutex::new(Some(unsafe { Registration::new(reactor, object.fd(), Trigger::Level, listener) }));
+        Ok(Self(Arc::new_cyclic(|this| Sampler { this: this.clone(), registration })))
     }
 
     /// [`Interest::NONE`] mutes it. The listener may call this.
@@ -29,7 +36,7 @@ impl Watch {
         if let Some(registration) = &mut *self.0.registration.lock()
             && !registration.set_interest(interest)
         {
-            registration.reactor.post(self.0.clone(), When::NextPoll);
+            registration.reactor.post(self.0.this.clone(), When::NextPoll);
         }
     }
 }
@@ -44,14 +51,14 @@ impl Drop for Watch {
 impl Listener for Sampler {
     fn ready(&self, _: Interest, poll: Poll) {
         let mut guard = self.registration.lock();
-        let (Some(registration), Some(this)) = (&mut *guard, self.this.upgrade()) else { return };
+        let Some(registration) = &mut *guard else { return };
         let interest = registration.interest();
         if interest == Interest::NONE || registration.set_interest(interest) {
             return;
         }
         let is_ready = |&one: &Interest| interest.contains(one) && readiness::is_ready(registration.fd(), one);
         let ready = [Interest::READABLE, Interest::WRITABLE].into_iter().filter(is_ready).reduce(|a, b| a | b);
-        registration.reactor.post(this, if ready.is_some() { When::NextPoll } else { When::AfterRetry });
+        registration.reactor.post(self.this.clone(), if ready.is_some() { When::NextPoll } else { When::AfterRetry });
         let listener = registration.listener.clone();
         drop(guard);
         ready.into_iter().for_each(|ready| listener.ready(ready, poll));

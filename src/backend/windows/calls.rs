@@ -7,7 +7,7 @@ use crate::sys::kind::Kind;
 use crate::sys::overlapped::{Call, LONGEST, Overlapped, Status, socket_buffer};
 use crate::sys::socket;
 use std::io::{self, ErrorKind};
-use std::net::Shutdown;
+use std::sync::Arc;
 use windows_sys::Win32::Foundation::*;
 use windows_sys::Win32::Networking::WinSock::{WSAECONNABORTED, WSAECONNRESET, WSAEMSGSIZE};
 
@@ -18,24 +18,25 @@ const PORTION: usize = 64 << 10;
 /// Returns `None` if the operation needed no call that could wait, and is done.
 pub(super) fn next(descriptor: &Descriptor, op: &mut Op) -> io::Result<Option<Call>> {
     let limit = if descriptor.keeps_messages { LONGEST } else { PORTION };
-    let (peer, peek) = (op.params.peer.as_ref().and_then(Address::as_ip), op.params.peek);
+    let (peer, peek) = (op.peer.as_ref().and_then(Address::as_ip), op.peek);
     let with_sender = descriptor.kind == Kind::MessageSocket;
-    Ok(Some(match (op.params.operation, descriptor.kind) {
-        (Operation::Read, Kind::Pipe | Kind::Special) => Call::Read(op.first_room()),
+    Ok(Some(match (op.operation, descriptor.kind) {
+        (Operation::Read, Kind::Pipe | Kind::Special) => Call::Read(op.first_unfilled()),
         (Operation::Read, _) => {
-            let buffers =
-                op.with_room(LONGEST, |room| room.iter_mut().map(|slice| socket_buffer(&raw mut **slice)).collect());
+            let buffers = op.with_unfilled(LONGEST, |slices| {
+                slices.iter_mut().map(|slice| socket_buffer(&raw mut **slice)).collect()
+            });
             Call::Receive { buffers, peek, with_sender }
         }
-        (Operation::Write, Kind::Pipe) if descriptor.keeps_messages && op.bytes_left() > op.first_data().len() => {
+        (Operation::Write, Kind::Pipe) if descriptor.keeps_messages && op.bytes_left() > op.first_unwritten().len() => {
             return Err(io::Error::new(ErrorKind::InvalidInput, "a message for a pipe must be in one buffer"));
         }
         (Operation::Write, Kind::Pipe | Kind::Special) => {
-            Call::Write(&op.first_data()[..op.first_data().len().min(limit)])
+            Call::Write(&op.first_unwritten()[..op.first_unwritten().len().min(limit)])
         }
         (Operation::Write, _) => {
             let buffers =
-                op.with_data(limit, |data| data.iter().map(|slice| socket_buffer(&raw const **slice)).collect());
+                op.with_unwritten(limit, |data| data.iter().map(|slice| socket_buffer(&raw const **slice)).collect());
             Call::Send { buffers, to: peer.map(Into::into) }
         }
         // A read of nothing ends when there is something to read. It only peeks at a datagram, which it would drop.
@@ -47,31 +48,32 @@ pub(super) fn next(descriptor: &Descriptor, op: &mut Op) -> io::Result<Option<Ca
             (socket, peer) if kind == Kind::MessageSocket => return socket.connect(&peer.into()).map(|()| None),
             (socket, peer) => socket::prepare_connect(&socket, peer)?,
         },
-        (Operation::Shutdown, _) => return descriptor.socket()?.shutdown(Shutdown::Write).map(|()| None),
+        (Operation::Shutdown, _) => return descriptor.shut_down_writes().map(|()| None),
         (Operation::SyncAll | Operation::SyncData, _) => unreachable!("`Op::validate` refuses them"),
     }))
 }
 
 /// Applies a call that has ended. Returns true if the operation is done.
-pub(super) fn finish(descriptor: &Descriptor, op: &mut Op, overlapped: Overlapped) -> io::Result<bool> {
+pub(super) fn finish(descriptor: &Descriptor, op: &mut Op, overlapped: Arc<Overlapped>) -> io::Result<bool> {
+    let overlapped = Arc::into_inner(overlapped).expect("the helper has let go of it");
     let status @ Status { code, count } = overlapped.status();
-    if op.params.operation == Operation::Readable && code != ERROR_OPERATION_ABORTED && code != ERROR_CANCELLED {
+    if op.operation == Operation::Readable && code != ERROR_OPERATION_ABORTED && code != ERROR_CANCELLED {
         // Any other error is what a read would give at once.
         return Ok(true);
     }
-    let sender = op.params.wants_sender.then(|| overlapped.sender()).flatten();
+    let sender = op.wants_sender.then(|| overlapped.sender()).flatten();
     let count = match overlapped.call {
-        Call::Read(room) => match code {
+        Call::Read(buffer) => match code {
             ERROR_BROKEN_PIPE | ERROR_HANDLE_EOF | ERROR_PIPE_NOT_CONNECTED => 0,
             // The rest of the message is left for the next read.
-            ERROR_MORE_DATA => room.len(),
+            ERROR_MORE_DATA => buffer.len(),
             // The peer wrote nothing, which is not the end.
-            0 if count == 0 && !room.is_empty() && descriptor.kind == Kind::Pipe => return Ok(false),
+            0 if count == 0 && !buffer.is_empty() && descriptor.kind == Kind::Pipe => return Ok(false),
             ERROR_OPERATION_ABORTED if count > 0 => count,
             _ => status.result()?,
         },
         Call::Receive { buffers, .. } => {
-            (op.truncated, op.params.peer) = (code == WSAEMSGSIZE as u32, sender.map(Address::Ip));
+            (op.truncated, op.peer) = (code == WSAEMSGSIZE as u32, sender.map(Address::Ip));
             match code {
                 _ if op.truncated => buffers.iter().map(|buffer| buffer.len as usize).sum(),
                 ERROR_OPERATION_ABORTED if count > 0 => count,
@@ -83,7 +85,7 @@ pub(super) fn finish(descriptor: &Descriptor, op: &mut Op, overlapped: Overlappe
         Call::Accept(_) if matches!(code as i32, WSAECONNRESET | WSAECONNABORTED) => return Ok(false),
         Call::Accept(accepted) => {
             status.result()?;
-            op.params.peer = socket::finish_accept(&*descriptor.socket()?, &accepted)?.map(Address::Ip);
+            op.peer = socket::finish_accept(&*descriptor.socket()?, &accepted)?.map(Address::Ip);
             op.accepted = Some(accepted.into());
             return Ok(true);
         }

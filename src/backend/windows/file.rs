@@ -5,89 +5,80 @@
 
 #![allow(unsafe_code)]
 
-use super::poller::{Handler, Poller, Registration};
-use crate::backend::{Op, Operation, Submitted};
+use super::reactor::{FILES, Reactor};
+use crate::backend::{Offloaded, Op, Operation, Progress};
 use crate::sys::descriptor::Descriptor;
-use crate::sys::file::{self, FileState};
+use crate::sys::file;
 use crate::sys::kind::{FileMode, Kind};
 use crate::sys::overlapped::{Call, Notify, Overlapped};
-use crate::sys::port::Packet;
-use crate::sys::sync::Mutex;
-use std::collections::BTreeMap;
 use std::io;
 use std::os::windows::io::AsHandle;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-/// It does not keep the descriptor open. Each operation does.
-#[derive(Default)]
-pub(super) struct File {
-    /// With the first port that the file was offered to, if that could have it.
-    registration: OnceLock<Option<Registration>>,
-    /// By the tag of the call's packet.
-    pending: Mutex<BTreeMap<usize, Pending>>,
+/// Nothing tells whether a read will find its data in the cache.
+pub(crate) fn try_now(_: &Descriptor, _: &mut Op) -> Option<io::Result<()>> {
+    None
 }
 
-type Pending = (Box<Op>, Arc<Overlapped>);
+/// They go through the port where they can.
+pub(crate) fn reads_need_job(_: &Descriptor) -> bool {
+    false
+}
 
-impl File {
-    pub fn run(self: &Arc<Self>, poller: Option<&Arc<Poller>>, state: &FileState, mut op: Box<Op>) -> Submitted {
-        let source = op.source().clone();
-        let (descriptor, offset) = (&source.descriptor, op.offset());
-        if !matches!(op.params.operation, Operation::Read | Operation::Write) {
-            let result = if op.params.operation == Operation::Readable { Ok(()) } else { file::sync(descriptor) };
-            return Submitted::Done(op, result);
-        }
-        let may_append = matches!(descriptor.kind, Kind::File(FileMode { append: true, .. }));
-        let uses_port = offset.is_some() && !may_append && poller.is_some_and(|it| self.is_bound_to(it, descriptor));
-        while !op.buffers_exhausted() {
-            let (offset, count);
-            offset = op.offset();
-            if uses_port {
-                let call = Arc::new(Overlapped::new(descriptor.as_handle(), next_call(&mut op), offset, Notify::Port));
-                self.pending.lock().insert(call.tag(), (op, call.clone()));
-                // SAFETY: `pending` keeps the call and its operation, which holds the descriptor and the buffer.
-                if !unsafe { call.start() } {
-                    return Submitted::Pending;
-                }
-                op = self.pending.lock().remove(&call.tag()).expect("the call sends no packet").0;
-                count = file::count(call.status());
-            } else {
-                // SAFETY: the buffer is the operation's.
-                count = unsafe { state.transfer(descriptor, || next_call(&mut op), offset) };
-            }
-            if let Some(result) = apply(&mut op, count) {
-                return Submitted::Done(op, result);
-            }
-        }
-        Submitted::Done(op, Ok(()))
+pub(crate) fn waits_for_device(file: &Descriptor, op: &Op) -> bool {
+    matches!(op.operation, Operation::SyncAll | Operation::SyncData)
+        || matches!(file.kind, Kind::File(FileMode { direct: true, .. })) && !file.is_overlapped
+}
+
+pub(crate) fn submit(_: &Arc<Reactor>, offloaded: Offloaded) -> Option<Offloaded> {
+    Some(offloaded)
+}
+
+pub(crate) fn run_blocking(reactor: &Arc<Reactor>, offloaded: &mut Offloaded) -> Progress {
+    let Offloaded { op, number, descriptor, client } = offloaded;
+    let is_transfer = matches!(op.operation, Operation::Read | Operation::Write);
+    let may_append = matches!(descriptor.kind, Kind::File(FileMode { append: true, .. }));
+    if !is_transfer || op.offset.is_none() || may_append || !is_bound_to(reactor, descriptor) {
+        return Progress::Done(run(descriptor, op));
     }
-
-    fn is_bound_to(self: &Arc<Self>, poller: &Arc<Poller>, descriptor: &Descriptor) -> bool {
-        let bind = || {
-            let registration = poller.register(Arc::<Self>::downgrade(self));
-            poller.port.bind(descriptor.as_handle(), registration.key).then_some(registration)
-        };
-        descriptor.is_overlapped
-            && self.registration.get_or_init(bind).as_ref().is_some_and(|bound| Arc::ptr_eq(&bound.poller, poller))
+    loop {
+        let call = Arc::new(Overlapped::new(descriptor.as_handle(), next_call(op), op.next_offset(), Notify::Port));
+        let (number, descriptor, client) = (*number, descriptor.clone(), client.clone());
+        reactor.add_file_call(call.clone(), Offloaded { op: op.take(), number, descriptor, client });
+        // SAFETY: the reactor keeps the call and its operation, which holds the descriptor and the buffer.
+        if !unsafe { call.start() } {
+            return Progress::Pending;
+        }
+        let (ended, result) = reactor.end_file_call(call.tag()).expect("the call sends no packet");
+        *op = ended.op;
+        if let Some(result) = result {
+            return Progress::Done(result);
+        }
     }
 }
 
-impl Handler for File {
-    fn on_packet(self: Arc<Self>, packet: Packet) {
-        // A call that the program makes on a duplicate of the handle sends its packet here too.
-        let Some((mut op, call)) = self.pending.lock().remove(&packet.tag) else { return };
-        match apply(&mut op, file::count(call.status())) {
-            Some(result) => op.complete(result),
-            None => op.offload(),
+/// Takes an operation to its end, however long the disk takes.
+pub(crate) fn run(descriptor: &Descriptor, op: &mut Op) -> io::Result<()> {
+    if !matches!(op.operation, Operation::Read | Operation::Write) {
+        return file::sync(descriptor);
+    }
+    loop {
+        let offset = op.next_offset();
+        // SAFETY: the buffer is the operation's.
+        let count = unsafe { file::transfer(descriptor, || next_call(op), offset) }?;
+        if op.moved(descriptor.kind, count)? {
+            return Ok(());
         }
     }
+}
+
+/// A file is bound to the first port that it is offered to, if that can have it.
+fn is_bound_to(reactor: &Reactor, file: &Descriptor) -> bool {
+    let Some(Ok(port)) = (reactor.takes_files && file.is_overlapped).then(|| reactor.port()) else { return false };
+    let bound = file.port.get_or_init(|| port.bind(file.as_handle(), FILES).then(|| Arc::downgrade(port)));
+    bound.as_ref().is_some_and(|bound| bound.as_ptr() == Arc::as_ptr(port))
 }
 
 fn next_call(op: &mut Op) -> Call {
-    if op.params.operation == Operation::Read { Call::Read(op.first_room()) } else { Call::Write(op.first_data()) }
-}
-
-/// Returns the operation's result if it is done.
-fn apply(op: &mut Op, count: io::Result<usize>) -> Option<io::Result<()>> {
-    count.and_then(|count| op.moved(op.source().kind(), count)).map(|is_done| is_done.then_some(())).transpose()
+    if op.operation == Operation::Read { Call::Read(op.first_unfilled()) } else { Call::Write(op.first_unwritten()) }
 }

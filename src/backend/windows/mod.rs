@@ -1,17 +1,15 @@
 //! The backend for Windows: one completion port for each pool.
 //!
-//! A [`stream`] or a [`file`] makes overlapped [`calls`], and the [`poller`] hands it their packets. What cannot be done
-//! that way goes to a [`helper`] thread. A [`watch`] waits for a kernel object.
+//! A stream's [`source`] or a [`file`] makes overlapped [`calls`], and the [`reactor`] hands out their packets. What
+//! cannot be done that way goes to a [`helper`] thread. A [`watch`] waits for a kernel object.
 
 mod calls;
-mod driver;
-mod file;
+pub(crate) mod file;
 mod helper;
-mod poller;
+mod reactor;
 mod source;
-mod stream;
 mod watch;
 
-pub(crate) use driver::Driver;
+pub(crate) use reactor::Reactor;
 pub(crate) use source::Source;
 pub(crate) use watch::Watch;

@@ -1,9 +1,8 @@
 //! A wait for a kernel object, which is started again after each report for as long as it is wanted.
 
-use super::poller::{Handler, Poller, Registration};
-use crate::backend::{BUDGET, Listener, Poll};
+use super::reactor::{Reactor, Registration};
+use crate::backend::{Listener, Poll};
 use crate::sys::interest::Interest;
-use crate::sys::port::Packet;
 use crate::sys::readiness::{Object, release_caught};
 use crate::sys::sync::Mutex;
 use crate::sys::wait_packet::WaitPacket;
@@ -26,15 +25,16 @@ struct State {
 }
 
 impl Watch {
-    pub(super) fn new(poller: &Arc<Poller>, object: &Object, listener: Arc<dyn Listener>) -> io::Result<Self> {
+    pub fn new(reactor: &Arc<Reactor>, object: &Object, listener: Arc<dyn Listener>) -> io::Result<Self> {
         object.try_claim().map_err(|cause| io::Error::new(ErrorKind::PermissionDenied, cause))?;
+        let port = reactor.port()?;
         let shared = Arc::new_cyclic(|this: &Weak<Shared>| Shared {
             object: object.clone(),
             listener,
-            registration: poller.register(this.clone()),
+            registration: reactor.register(this.clone()).expect("the port is open"),
             state: Mutex::default(),
         });
-        object.add_watcher(&poller.port, shared.registration.key);
+        object.add_watcher(port, shared.registration.key);
         Ok(Self(shared))
     }
 
@@ -48,7 +48,7 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         self.set_interest(Interest::NONE);
-        self.0.object.remove_watcher(self.0.registration.port(), self.0.registration.key);
+        self.0.object.remove_watcher(&self.0.registration.port, self.0.registration.key);
     }
 }
 
@@ -63,22 +63,22 @@ impl Shared {
         } else if object.has_kept_signal() {
             registration.post();
         } else if wait.is_none() {
-            let started = object.handle().and_then(|it| WaitPacket::start(it, registration.port(), registration.key));
+            let started = object.handle().and_then(|it| WaitPacket::start(it, &registration.port, registration.key));
             // While the system is too short of memory to wait, every poll looks instead.
             *wait = started.inspect_err(|_| registration.post()).ok();
         }
     }
 }
 
-impl Handler for Shared {
-    fn on_packet(self: Arc<Self>, packet: Packet) {
-        if self.state.lock().wait.take_if(|wait| wait.sent(packet)).is_some() {
+impl Listener for Shared {
+    fn ready(&self, _: Interest, poll: Poll) {
+        if self.state.lock().wait.take_if(|wait| wait.sent(poll.tag)).is_some() {
             self.object.catch();
-        } else if packet.tag != 0 {
+        } else if poll.tag != 0 {
             // Whoever stopped that wait has put its signal back.
             return;
         }
-        self.listener.ready(Interest::READABLE, Poll { number: 0, budget: BUDGET });
+        self.listener.ready(Interest::READABLE, poll);
         release_caught();
         self.update(&mut self.state.lock());
     }

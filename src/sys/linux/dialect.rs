@@ -16,7 +16,6 @@ use std::os::unix::net as unix;
 pub(in crate::sys) const ONLY_A_PATH: OFlags = OFlags::PATH;
 pub(in crate::sys) const DIRECT: OFlags = OFlags::DIRECT;
 pub(in crate::sys) const NO_SIGNAL: SendFlags = SendFlags::NOSIGNAL;
-pub(in crate::sys) const PWRITE_APPENDS: bool = true;
 
 /// The offset that stands for the descriptor's own position.
 const AT_POSITION: u64 = u64::MAX;

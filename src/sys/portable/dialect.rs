@@ -23,7 +23,6 @@ pub(in crate::sys) const DIRECT: OFlags = OFlags::empty();
 pub(in crate::sys) const NO_SIGNAL: SendFlags = SendFlags::NOSIGNAL;
 #[cfg(target_vendor = "apple")]
 pub(in crate::sys) const NO_SIGNAL: SendFlags = SendFlags::empty();
-pub(in crate::sys) const PWRITE_APPENDS: bool = false;
 
 pub(in crate::sys) fn read_without_waiting(
     _: BorrowedFd<'_>,

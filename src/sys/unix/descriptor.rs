@@ -11,11 +11,13 @@
 use super::{closing, readiness, socket, transfer};
 use crate::sys::address::Address;
 use crate::sys::dialect;
+use crate::sys::fork::Generation;
 use crate::sys::interest::Interest;
 use crate::sys::kind::{FileMode, Kind};
 use rustix::fs::{self, FileType, OFlags};
 use rustix::io::Errno;
 use rustix::net::{self, SocketType, sockopt};
+use std::fmt;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::OnceLock;
@@ -23,7 +25,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 /// A terminal that is reported as writable takes this much without blocking.
-const TERMINAL_ROOM: usize = 128;
+const TERMINAL_LEN: usize = 128;
 /// How often in a row the flag may refuse a ready descriptor before it is given up.
 const FLAGGED_TRIES: usize = 3;
 
@@ -32,6 +34,9 @@ pub(crate) struct Descriptor {
     fd: Option<OwnedFd>,
     pub(crate) kind: Kind,
     pub(crate) is_terminal: bool,
+    /// Set once a file has refused to say whether a read would wait for the disk: true if it has none, as on tmpfs.
+    pub(crate) is_in_memory: OnceLock<bool>,
+    generation: Generation,
     /// Set once the flag has been given up.
     private: OnceLock<Option<OwnedFd>>,
     /// A write to this TCP socket was cut short. The callers' lock orders it.
@@ -70,6 +75,8 @@ impl Descriptor {
             fd: Some(fd),
             kind,
             is_terminal,
+            is_in_memory: OnceLock::new(),
+            generation: Generation::default(),
             private: OnceLock::new(),
             resets: false.into(),
             was_blocking: false.into(),
@@ -93,7 +100,7 @@ impl Descriptor {
         })
     }
 
-    /// Like [`read`](Self::read). If it `may_block`, give it no more than `room_when_writable`.
+    /// Like [`read`](Self::read). If it `may_block`, give it no more than `nonblocking_len`.
     pub(crate) fn write(&self, slices: &[IoSlice<'_>], at: Option<u64>, may_block: bool) -> io::Result<Option<usize>> {
         self.call(Interest::WRITABLE, may_block, |fd, flagged| {
             let write = || match flagged {
@@ -118,10 +125,10 @@ impl Descriptor {
     }
 
     /// How much a blocking write takes at once, when the descriptor is writable.
-    pub(crate) fn room_when_writable(&self) -> usize {
+    pub(crate) fn nonblocking_len(&self) -> usize {
         match self.kind {
             Kind::Pipe => rustix::pipe::PIPE_BUF,
-            _ if self.is_terminal => TERMINAL_ROOM,
+            _ if self.is_terminal => TERMINAL_LEN,
             _ => usize::MAX,
         }
     }
@@ -135,6 +142,28 @@ impl Descriptor {
     pub(crate) fn undelivered(&self) -> Option<usize> {
         let resets = || sockopt::socket_linger(self) == Ok(Some(Duration::ZERO));
         Some(self.unsent()).filter(|&left| left > 0 && socket::peer_address(self.as_fd()).is_ok() && !resets())
+    }
+
+    /// What is `undelivered` if a close could lose it, and whether some of it has not even been sent. What is only
+    /// unacknowledged is not worth delaying the end of the stream for, unless input makes a reset certain.
+    pub(crate) fn output_at_risk(&self) -> Option<(usize, bool)> {
+        let left = self.undelivered().filter(|_| !self.generation.is_inherited())?;
+        let has_backlog = dialect::has_backlog(self.as_fd());
+        (has_backlog || self.input_len() > 0).then_some((left, has_backlog))
+    }
+
+    /// Only what has arrived by now, so a peer that keeps sending cannot hold the caller.
+    pub(crate) fn discard_input(&self) {
+        let (mut left, mut scratch) = (self.input_len(), [0; 8 << 10]);
+        while left > 0
+            && let Ok(count @ 1..) = socket::receive(self.as_fd(), &mut scratch)
+        {
+            left = left.saturating_sub(count);
+        }
+    }
+
+    fn input_len(&self) -> usize {
+        if self.kind == Kind::ByteSocket { rustix::io::ioctl_fionread(self).unwrap_or(0) as usize } else { 0 }
     }
 
     /// If this is a TCP socket, has its close reset the connection. That holds even if the process exits first.
@@ -154,23 +183,12 @@ impl Descriptor {
         Ok(net::shutdown(self, net::Shutdown::Write)?)
     }
 
-    /// Gives the descriptor back in the mode that it came in. Only `prepare_to_close` may follow, and then does nothing.
+    /// Gives the descriptor back in the mode that it came in. Only a drop may follow.
     pub(crate) fn take(&mut self) -> OwnedFd {
         if self.was_blocking.load(Relaxed) {
             _ = rustix::io::ioctl_fionbio(&*self, false);
         }
         self.fd.take().expect("it is taken once")
-    }
-
-    /// Closes a socket, whose drop could block. Only a drop may follow.
-    pub(crate) fn prepare_to_close(&mut self) {
-        if self.fd.is_none() || !matches!(self.kind, Kind::ByteSocket | Kind::MessageSocket) {
-            return;
-        }
-        if self.resets.load(Relaxed) {
-            _ = sockopt::set_socket_linger(&*self, Some(Duration::ZERO));
-        }
-        closing::close_socket(self.take());
     }
 
     /// `call` is told whether to pass the flag.
@@ -202,6 +220,25 @@ impl Descriptor {
         } else {
             Err(ErrorKind::WouldBlock.into())
         }
+    }
+}
+
+/// The plain close of a socket could block. A forked child shares the options with its parent, and must change none.
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        let is_socket = matches!(self.kind, Kind::ByteSocket | Kind::MessageSocket);
+        if is_socket && self.fd.is_some() && !self.generation.is_inherited() {
+            if self.resets.load(Relaxed) {
+                _ = sockopt::set_socket_linger(&*self, Some(Duration::ZERO));
+            }
+            closing::close_socket(self.take());
+        }
+    }
+}
+
+impl fmt::Debug for Descriptor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Descriptor").field(&self.as_fd()).field(&self.kind).finish()
     }
 }
 

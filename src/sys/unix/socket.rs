@@ -120,25 +120,6 @@ pub fn stop_lingering(socket: BorrowedFd<'_>) {
     }
 }
 
-/// Returns true if a TCP socket holds bytes that it has not sent even once.
-pub(crate) fn has_backlog(fd: BorrowedFd<'_>) -> bool {
-    dialect::has_backlog(fd)
-}
-
-pub(crate) fn input_len(fd: BorrowedFd<'_>) -> usize {
-    rustix::io::ioctl_fionread(fd).unwrap_or(0) as usize
-}
-
-/// Only what has arrived by now, so a peer that keeps sending cannot hold the caller.
-pub(crate) fn discard_input(fd: BorrowedFd<'_>) {
-    let (mut left, mut scratch) = (input_len(fd), [0; 8 << 10]);
-    while left > 0
-        && let Ok(count @ 1..) = receive(fd, &mut scratch)
-    {
-        left = left.saturating_sub(count);
-    }
-}
-
 pub(crate) fn open_stream(address: &Address) -> io::Result<OwnedFd> {
     above_stdio(dialect::open_stream(address.family())?)
 }

@@ -55,11 +55,6 @@ pub(crate) fn write(fd: BorrowedFd<'_>, slices: &[IoSlice<'_>], offset: Option<u
     }?)
 }
 
-/// Writes to a file that has `O_APPEND`. Only Linux appends whatever the offset.
-pub(crate) fn append(fd: BorrowedFd<'_>, slices: &[IoSlice<'_>], offset: Option<u64>) -> io::Result<usize> {
-    write(fd, slices, offset.filter(|_| dialect::PWRITE_APPENDS))
-}
-
 /// SIGPIPE goes to the writing thread, so blocking it during `write` and then taking it hides it from the process.
 /// `write` must run no user code and start no thread, since those would inherit the mask.
 ///

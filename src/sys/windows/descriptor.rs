@@ -2,16 +2,23 @@
 
 use super::handle::check_status;
 use super::native::{OwnedDescriptor, OwnedSocket};
+use super::port::Port;
 use super::transfer::{NOT_A_SOCKET, error};
 use crate::sys::kind::{FileMode, Kind};
+use crate::sys::sync::Mutex;
 use socket2::{SockRef, Type};
 use std::io::{self, ErrorKind, IsTerminal};
+use std::os::windows::io::OwnedHandle;
 use std::os::windows::io::{AsHandle, AsRawHandle, AsRawSocket, BorrowedHandle};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 use windows_sys::Wdk::Storage::FileSystem::{
     FILE_INFORMATION_CLASS, FILE_NO_INTERMEDIATE_BUFFERING, FILE_SYNCHRONOUS_IO_ALERT, FILE_SYNCHRONOUS_IO_NONALERT,
     FileAccessInformation, FileModeInformation, NtQueryInformationFile,
 };
+use windows_sys::Win32::Networking::WinSock::WSAECONNABORTED;
 use windows_sys::Win32::Storage::FileSystem::*;
 use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
 use windows_sys::Win32::System::Pipes::{GetNamedPipeInfo, PIPE_TYPE_MESSAGE};
@@ -21,11 +28,20 @@ pub(crate) struct Descriptor {
     /// There until `take`.
     owned: Option<OwnedDescriptor>,
     pub(crate) kind: Kind,
+    pub(crate) is_terminal: bool,
     pub(crate) is_overlapped: bool,
     /// Each write is a message, which may not be split.
     pub(crate) keeps_messages: bool,
     /// The options with which it was opened.
     pub(super) options: u32,
+    /// A write to this TCP socket was cut short. The callers' lock orders it.
+    resets: AtomicBool,
+    /// Set once a file has been offered to a port: that port, if it took the file.
+    pub(crate) port: OnceLock<Option<Weak<Port>>>,
+    /// A second, overlapped opening of a synchronous file, for the calls with an offset.
+    pub(super) reopened: OnceLock<Option<OwnedHandle>>,
+    /// Held by a call that uses or moves a file's position.
+    pub(super) position: OnceLock<Arc<Mutex<()>>>,
 }
 
 impl Descriptor {
@@ -46,11 +62,45 @@ impl Descriptor {
             }
         };
         let is_overlapped = options & (FILE_SYNCHRONOUS_IO_ALERT | FILE_SYNCHRONOUS_IO_NONALERT) == 0;
-        let mut this =
-            Self { owned: Some(owned), kind, is_overlapped, keeps_messages: kind == Kind::MessageSocket, options };
-        this.keeps_messages |= kind == Kind::Pipe && is_message_pipe(this.as_handle());
-        Ok(this)
+        let (is_terminal, keeps_messages) = match &owned {
+            OwnedDescriptor::Handle(it) => (it.is_terminal(), kind == Kind::Pipe && is_message_pipe(it.as_handle())),
+            OwnedDescriptor::Socket(_) => (false, kind == Kind::MessageSocket),
+        };
+        let (owned, (resets, port, reopened, position)) = (Some(owned), Default::default());
+        Ok(Self { owned, kind, is_terminal, is_overlapped, keeps_messages, options, resets, port, reopened, position })
     }
+
+    /// If this is a TCP socket, has its close reset the connection.
+    pub(crate) fn reset_on_close(&self) {
+        if let (Kind::ByteSocket, Ok(socket)) = (self.kind, self.socket()) {
+            // It fails only if the connection has been reset already.
+            _ = socket.set_linger(Some(Duration::ZERO));
+            self.resets.store(true, Relaxed);
+        }
+    }
+
+    /// Fails after `reset_on_close`, since the peer would take a half-close for the end of a whole message.
+    pub(crate) fn shut_down_writes(&self) -> io::Result<()> {
+        if self.resets.load(Relaxed) {
+            return Err(error(WSAECONNABORTED));
+        }
+        self.socket()?.shutdown(std::net::Shutdown::Write)
+    }
+
+    /// The system does not tell what is left in a socket's send buffer. So none lingers, and input may as well stay.
+    pub(crate) fn unsent(&self) -> usize {
+        0
+    }
+
+    pub(crate) fn undelivered(&self) -> Option<usize> {
+        None
+    }
+
+    pub(crate) fn output_at_risk(&self) -> Option<(usize, bool)> {
+        None
+    }
+
+    pub(crate) fn discard_input(&self) {}
 
     pub(crate) fn socket(&self) -> io::Result<SockRef<'_>> {
         self.owned_socket().map(SockRef::from).ok_or_else(|| error(NOT_A_SOCKET))

@@ -12,7 +12,7 @@ use foldhash::fast::FixedState;
 use std::collections::HashMap;
 use std::io;
 use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, HandleOrInvalid, OwnedHandle};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use windows_sys::Wdk::Storage::FileSystem::{FILE_NO_INTERMEDIATE_BUFFERING, FILE_WRITE_THROUGH};
 use windows_sys::Win32::Foundation::{ERROR_HANDLE_EOF, ERROR_LOCK_VIOLATION};
@@ -21,65 +21,54 @@ use windows_sys::Win32::Storage::FileSystem::*;
 /// As an offset, the end of the file.
 const END_OF_FILE: u64 = u64::MAX;
 
-#[derive(Debug, Default)]
-pub(crate) struct FileState {
-    /// A second, overlapped opening of a synchronous file, for the calls with an offset.
-    reopened: OnceLock<Option<OwnedHandle>>,
-    /// Held by a call that uses or moves the position.
-    position: OnceLock<Arc<Mutex<()>>>,
-}
-
-impl FileState {
-    /// Makes the read or write that `call` returns, and waits for it.
-    ///
-    /// # Safety
-    /// The call's buffer must be valid, and used by nothing else.
-    pub(crate) unsafe fn transfer(
-        &self,
-        file: &Descriptor,
-        mut call: impl FnMut() -> Call,
-        offset: Option<u64>,
-    ) -> io::Result<usize> {
-        let appends = matches!((file.kind, call()), (Kind::File(FileMode { append: true, .. }), Call::Write(_)));
-        let mut run = |handle, offset, notify| {
-            let overlapped = Overlapped::new(handle, call(), offset, notify);
-            // SAFETY: the caller's promise, and we stay until the call has ended.
-            if let (false, Notify::Event(event)) = (unsafe { overlapped.start() }, &overlapped.notify) {
-                event.wait(Duration::MAX);
-            }
-            overlapped.status()
-        };
-        let (handle, event) = (file.as_handle(), || Event::new(true).map(Notify::Event));
-        let lock_position = || self.position.get_or_init(|| position_lock(file)).lock();
-        match (file.is_overlapped, if appends { Some(END_OF_FILE) } else { offset }) {
-            (true, Some(offset)) => count(run(handle, Some(offset), event()?)),
-            (true, None) => {
-                let _position = lock_position();
-                let start = seek(handle, 0, FILE_CURRENT)?;
-                let moved = count(run(handle, Some(start), event()?))? as u64;
-                // An unbuffered handle refuses a position within a sector, which is where its file may end.
-                seek(handle, start + moved, FILE_BEGIN)
-                    .or_else(|_| seek(handle, (start + moved).next_multiple_of(64 << 10), FILE_BEGIN))?;
-                Ok(moved as usize)
-            }
-            (false, None | Some(END_OF_FILE)) => {
-                let _position = lock_position();
-                count(run(handle, None, Notify::Return))
-            }
-            (false, offset) => {
-                if let Some(reopened) = self.reopened.get_or_init(|| reopen(file)) {
-                    let status = run(reopened.as_handle(), offset, event()?);
-                    // A lock belongs to the opening that took it.
-                    if status.code != ERROR_LOCK_VIOLATION {
-                        return count(status);
-                    }
+/// Makes the read or write that `call` returns, and waits for it.
+///
+/// # Safety
+/// The call's buffer must be valid, and used by nothing else.
+pub(crate) unsafe fn transfer(
+    file: &Descriptor,
+    mut call: impl FnMut() -> Call,
+    offset: Option<u64>,
+) -> io::Result<usize> {
+    let appends = matches!((file.kind, call()), (Kind::File(FileMode { append: true, .. }), Call::Write(_)));
+    let mut run = |handle, offset, notify| {
+        let overlapped = Overlapped::new(handle, call(), offset, notify);
+        // SAFETY: the caller's promise, and we stay until the call has ended.
+        if let (false, Notify::Event(event)) = (unsafe { overlapped.start() }, &overlapped.notify) {
+            event.wait(Duration::MAX);
+        }
+        overlapped.status()
+    };
+    let (handle, event) = (file.as_handle(), || Event::new(true).map(Notify::Event));
+    let lock_position = || file.position.get_or_init(|| position_lock(file)).lock();
+    match (file.is_overlapped, if appends { Some(END_OF_FILE) } else { offset }) {
+        (true, Some(offset)) => count(run(handle, Some(offset), event()?)),
+        (true, None) => {
+            let _position = lock_position();
+            let start = seek(handle, 0, FILE_CURRENT)?;
+            let moved = count(run(handle, Some(start), event()?))? as u64;
+            // An unbuffered handle refuses a position within a sector, which is where its file may end.
+            seek(handle, start + moved, FILE_BEGIN)
+                .or_else(|_| seek(handle, (start + moved).next_multiple_of(64 << 10), FILE_BEGIN))?;
+            Ok(moved as usize)
+        }
+        (false, None | Some(END_OF_FILE)) => {
+            let _position = lock_position();
+            count(run(handle, None, Notify::Return))
+        }
+        (false, offset) => {
+            if let Some(reopened) = file.reopened.get_or_init(|| reopen(file)) {
+                let status = run(reopened.as_handle(), offset, event()?);
+                // A lock belongs to the opening that took it.
+                if status.code != ERROR_LOCK_VIOLATION {
+                    return count(status);
                 }
-                let _position = lock_position();
-                let start = seek(handle, 0, FILE_CURRENT);
-                let status = run(handle, offset, Notify::Return);
-                _ = start.and_then(|start| seek(handle, start, FILE_BEGIN));
-                count(status)
             }
+            let _position = lock_position();
+            let start = seek(handle, 0, FILE_CURRENT);
+            let status = run(handle, offset, Notify::Return);
+            _ = start.and_then(|start| seek(handle, start, FILE_BEGIN));
+            count(status)
         }
     }
 }

@@ -114,7 +114,7 @@ impl Overlapped {
     /// Call it once. Until the call has ended, `self` must stay where it is, the handle open, and the buffers valid and
     /// used by nothing else. The handle must still be open for [`status`](Self::status).
     pub(crate) unsafe fn start(&self) -> bool {
-        const ROOM: u32 = ADDRESS_SIZE as u32 + 16;
+        const LEN: u32 = ADDRESS_SIZE as u32 + 16;
         let uses_position = matches!(self.notify, Notify::Return) && !self.has_offset;
         let (raw, output) = (if uses_position { null_mut() } else { self.raw.get() }, self.output.get());
         let (handle, socket, mut count) = (self.handle, self.handle as SOCKET, 0);
@@ -123,7 +123,7 @@ impl Overlapped {
         let code = code_of(unsafe {
             let (flags, address) = (&raw mut (*output).flags, &raw mut (*output).addresses);
             match &self.call {
-                Call::Read(room) => ReadFile(handle, room.cast(), clamp(room.len()), &mut count, raw) != 0,
+                Call::Read(into) => ReadFile(handle, into.cast(), clamp(into.len()), &mut count, raw) != 0,
                 Call::Write(data) => WriteFile(handle, data.cast(), clamp(data.len()), &mut count, raw) != 0,
                 Call::Receive { buffers, peek, with_sender } => {
                     let (list, len, size) = (buffers.as_ptr(), buffers.len() as u32, &raw mut (*output).address_len);
@@ -143,7 +143,7 @@ impl Overlapped {
                     }
                 }
                 Call::Accept(new) => {
-                    AcceptEx(socket, new.as_raw_socket() as _, address.cast(), 0, ROOM, ROOM, &mut count, raw) != 0
+                    AcceptEx(socket, new.as_raw_socket() as _, address.cast(), 0, LEN, LEN, &mut count, raw) != 0
                 }
                 Call::Connect(connect, to) => connect.is_some_and(|connect| {
                     connect(socket, to.as_ptr().cast(), to.len(), null(), 0, &mut count, raw) != 0

@@ -83,9 +83,9 @@ impl WaitPacket {
         Ok(Self { mechanism: Some(mechanism), context })
     }
 
-    /// Returns true if `packet` is this wait's, and not that of an earlier one under the same key.
-    pub(crate) fn sent(&self, packet: Packet) -> bool {
-        packet.tag == self.context.packet.tag
+    /// Returns true if the packet with `tag` is this wait's, and not that of an earlier one under the same key.
+    pub(crate) fn sent(&self, tag: usize) -> bool {
+        tag == self.context.packet.tag
     }
 
     /// Returns true if the wait had succeeded, and so has had its effect on the object. Its packet may or may not arrive.

@@ -1,4 +1,4 @@
-//! A channel's entry among the pool's timers.
+//! A descriptor's entry among the pool's timers.
 
 #![allow(unsafe_code)]
 

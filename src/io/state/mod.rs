@@ -1,0 +1,418 @@
+//! The requests of one descriptor, from their start to the sink. One lock covers them and the backend's [`Source`].
+//!
+//! 1. `try_now` makes the call on the spot, if the request is first in line. Most end there.
+//! 2. `enqueue` adds it to the [`Queue`] of its direction.
+//! 3. `step` gives the queue's next request to `Source::advance`. A stream's stays there until `ready` brings an event.
+//!    A file's is *offloaded*: its operation goes to the reactor or to a blocking job, and comes back in `complete`.
+//! 4. `end` takes the request out of the queue, so it ends only once.
+//! 5. `deliver` calls the sink, with no lock held.
+//!
+//! [`abort`] has the other ways out, and [`closing`] what is left to do after a close.
+
+mod abort;
+mod alarm;
+mod closing;
+mod queue;
+#[cfg(all(test, not(loom)))]
+mod tests;
+
+use super::completion::{Completion, Started};
+use super::request::RequestId;
+use crate::backend::{
+    BUDGET, Client, Direction, Listener, Offloaded, Op, Operation, Poll, Progress, Source, Stoppable, file,
+};
+use crate::scheduler::{Handle, Priority, blocking, is_polling};
+use crate::sys::descriptor::Descriptor;
+use crate::sys::fork::Generation;
+use crate::sys::interest::Interest;
+use crate::sys::kind::Kind;
+use crate::sys::sync::{Mutex, MutexGuard};
+use crate::sys::transfer;
+use alarm::Alarm;
+use closing::{Exchange, Input, Lingering};
+use queue::Queue;
+use std::io::{self, ErrorKind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Instant;
+
+/// Its owner must [`close`](Self::close) it, or the reactor would keep it alive.
+pub(super) struct DescriptorState<T: Send + 'static> {
+    this: Weak<Self>,
+    kind: Kind,
+    pub generation: Generation,
+    /// Set under the lock. Only a file's first try reads it without.
+    closed: AtomicBool,
+    /// Set before the first request.
+    sink: OnceLock<Box<dyn Fn(Completion<T>) + Send + Sync>>,
+    inner: Mutex<Inner<T>>,
+}
+
+pub(super) struct Inner<T: Send + 'static> {
+    queues: [Queue<T>; 2],
+    /// It keeps the descriptor open, until the state is closed and has no request left.
+    source: Option<Source>,
+    /// Requests clone the `Arc`, whose count, unlike the handle's, no other descriptor shares.
+    pool: Arc<Handle>,
+    /// The key under which the pool's shutdown finds a stream, once that has had to wait.
+    shutdown_key: Option<usize>,
+    last_number: u64,
+    /// The requests up to this number were queued behind a partial write, whose rest the peer would take them for. So
+    /// they fail. With `None` they go on, as after `CancelIoEx`.
+    last_behind_partial: Option<u64>,
+    exchange: Exchange,
+    alarm: Option<Alarm>,
+    /// The pool is shutting down gracefully, so the stream takes no more reads.
+    only_writes: bool,
+    /// The bytes of the writes that have ended, modulo the size of the type.
+    written: usize,
+    /// While a closed stream's writes go on: the last `write_progress`, and when it was first seen.
+    progress: Option<(usize, Instant)>,
+    input: Input,
+    lingering: Option<Box<Lingering<T>>>,
+}
+
+type Locked<'a, T> = MutexGuard<'a, Inner<T>>;
+
+/// A request on its way to the sink, and the pool that counts it.
+struct Ended<T>(Completion<T>, Arc<Handle>);
+
+/// What a request needs once the lock is released.
+enum Step<T> {
+    Deliver(Ended<T>),
+    Poll(Arc<Handle>),
+    Offload(Offloaded, Arc<Handle>),
+}
+
+impl<T: Send + 'static> DescriptorState<T> {
+    pub fn new(pool: &Handle, descriptor: &Arc<Descriptor>, fails_behind_partial: bool) -> Arc<Self> {
+        pool.generation.assert_own();
+        Arc::new_cyclic(|this: &Weak<Self>| Self {
+            this: this.clone(),
+            kind: descriptor.kind,
+            generation: Generation::default(),
+            closed: AtomicBool::new(false),
+            sink: OnceLock::new(),
+            inner: Mutex::new(Inner {
+                queues: [Queue::new(), Queue::new()],
+                source: Some(Source::new(descriptor.clone(), this.clone())),
+                pool: Arc::new(pool.clone()),
+                shutdown_key: None,
+                last_number: 0,
+                last_behind_partial: fails_behind_partial.then_some(0),
+                exchange: Exchange::Idle,
+                alarm: None,
+                only_writes: false,
+                written: 0,
+                progress: None,
+                input: Input::Unclaimed,
+                lingering: None,
+            }),
+        })
+    }
+
+    pub fn set_sink(&self, sink: impl Fn(Completion<T>) + Send + Sync + 'static) {
+        self.sink.get_or_init(|| Box::new(sink));
+    }
+
+    pub fn in_flight(&self) -> usize {
+        self.inner.lock().len()
+    }
+
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(Relaxed)
+    }
+
+    /// Returns the result of a request that ends at once. The outer `Err` is no failure, but the lock for `enqueue`.
+    #[inline]
+    pub fn try_now(&self, descriptor: &Descriptor, op: &mut Op) -> Result<io::Result<()>, Locked<'_, T>> {
+        if let refused @ Err(_) = op.validate(descriptor) {
+            return Ok(refused);
+        }
+        if self.is_file() && !self.is_closed() {
+            let is_empty = matches!(op.operation, Operation::Read | Operation::Write) && op.buffers_exhausted();
+            if is_empty || op.operation == Operation::Readable {
+                return Ok(Ok(()));
+            }
+            if let Some(result) = file::try_now(descriptor, op) {
+                return Ok(result);
+            }
+        }
+        let (mut inner, direction) = (self.inner.lock(), op.direction(self.kind));
+        if op.operation == Operation::Read && inner.input == Input::Unclaimed {
+            inner.input = Input::Ours;
+        }
+        if self.is_closed() || inner.only_writes && direction == Direction::In {
+            return Ok(Err(op.refuse(descriptor)));
+        }
+        let is_first = !self.is_file() && inner.queue(direction).len() == 0;
+        let result = is_first.then(|| inner.source().try_now(op)).flatten();
+        inner.exchange.note(self.kind, op, true);
+        result.ok_or(inner)
+    }
+
+    /// Accepts a request that `try_now` could not end. It is done at once if the pool refuses it or the backend ends it.
+    #[inline(always)]
+    pub fn enqueue(&self, mut inner: Locked<'_, T>, mut op: Op, value: T) -> Started<T> {
+        let pool = inner.pool.clone();
+        // A shutdown waits for this guard, and then finds the request counted and the stream listed.
+        let Some(_admitted) = pool.admit() else {
+            let refusal = op.refuse(&inner.source().descriptor);
+            return Started::Done(Completion::new(&mut op, Err(refusal), value));
+        };
+        let shutdown = self.list_for_shutdown(&mut inner).or(inner.only_writes.then_some(false));
+        pool.backend().requests.note_started(1);
+        inner.last_number += 1;
+        let (direction, number, mut budget) = (op.direction(self.kind), inner.last_number, op.budget);
+        let deadline = op.timeout.and_then(|timeout| pool.now().checked_add(timeout));
+        let is_next = inner.queue(direction).push(number, op, value, deadline);
+        let step = if is_next { self.step(&mut inner, direction, &mut budget) } else { None };
+        if let Some(Step::Deliver(Ended(completion, _))) = step {
+            pool.backend().note_delivered(1);
+            return Started::Done(completion);
+        }
+        self.unlock_with_alarm(inner, deadline);
+        step.into_iter().for_each(|step| self.finish_step(step));
+        shutdown.into_iter().for_each(|discard| self.shut_down(discard));
+        Started::Pending(RequestId(Some((direction, number))))
+    }
+
+    /// Delivers what has `ended`, and steps through the queue as far as it goes. Whoever makes room in one calls it.
+    #[inline(always)]
+    fn advance<'a>(
+        &'a self,
+        mut inner: Locked<'a, T>,
+        direction: Direction,
+        mut budget: usize,
+        ended: impl IntoIterator<Item = Ended<T>>,
+    ) {
+        let mut ended = Some(ended);
+        loop {
+            let step = self.step(&mut inner, direction, &mut budget);
+            let has_more = !matches!(step, Some(Step::Poll(_))) && inner.queue(direction).next(self.kind).is_some();
+            let unused = if self.is_closed() && inner.len() == 0 { inner.source.take() } else { None };
+            drop(inner);
+            // This may close the descriptor, which the sink can then rely on.
+            drop(unused);
+            ended.take().into_iter().flatten().for_each(|ended| self.deliver(ended));
+            step.into_iter().for_each(|step| self.finish_step(step));
+            if !has_more {
+                return;
+            }
+            inner = self.inner.lock();
+        }
+    }
+
+    /// Takes the queue's next request as far as it goes without waiting.
+    #[inline(always)]
+    fn step(&self, inner: &mut Inner<T>, direction: Direction, budget: &mut usize) -> Option<Step<T>> {
+        let index = inner.queue(direction).next(self.kind)?;
+        let progress = if inner.is_behind_partial(direction, index) {
+            Progress::Done(Err(io::Error::new(ErrorKind::ConnectionAborted, "the write before it was cut short")))
+        } else if self.is_file() {
+            Progress::NeedsThread
+        } else {
+            let (op, source) = (&mut inner.queues[direction as usize][index].op, inner.source.as_mut()?);
+            op.budget = *budget;
+            let progress = source.advance(inner.pool.backend(), op);
+            *budget = op.budget;
+            progress
+        };
+        let pool = inner.pool.clone();
+        Some(match progress {
+            Progress::Done(result) => Step::Deliver(Ended(self.end(inner, direction, index, result, &pool), pool)),
+            Progress::Pending => Step::Poll(pool),
+            Progress::NeedsThread => {
+                let (op, number) = inner.queue(direction).offload(index, self.kind, pool.clone());
+                let descriptor = inner.source().descriptor.clone();
+                Step::Offload(Offloaded { op, number, descriptor, client: self.shared() }, pool)
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn finish_step(&self, step: Step<T>) {
+        match step {
+            Step::Deliver(ended) => self.deliver(ended),
+            Step::Poll(pool) => poll(&pool),
+            Step::Offload(offloaded, pool) => match file::submit(pool.backend(), offloaded) {
+                None => poll(&pool),
+                Some(offloaded) => self.submit_blocking(offloaded, &pool),
+            },
+        }
+    }
+
+    fn submit_blocking(&self, offloaded: Offloaded, pool: &Arc<Handle>) {
+        let (this, its_pool) = (self.shared(), pool.clone());
+        pool.submit_system_call(move || this.run_blocking(offloaded, &its_pool));
+    }
+
+    /// The blocking job. While its budget lasts, it goes on with those of a file's next requests that only copy memory,
+    /// and leaves their callbacks to other workers (benchmark `file-write`).
+    fn run_blocking(&self, mut offloaded: Offloaded, pool: &Arc<Handle>) {
+        let (direction, mut budget) = (offloaded.op.direction(self.kind), BUDGET);
+        loop {
+            offloaded.op.budget = budget;
+            let sleeps = file::waits_for_device(&offloaded.descriptor, &offloaded.op);
+            let mut run = || file::run_blocking(pool.backend(), &mut offloaded);
+            let result = match if sleeps { blocking(run) } else { run() } {
+                Progress::Done(result) => Some(result),
+                Progress::NeedsThread => None,
+                Progress::Pending => return poll(pool),
+            };
+            budget = offloaded.op.budget;
+            let mut inner = self.inner.lock();
+            let ended = self.take_back(&mut inner, &mut offloaded, result);
+            let goes_on = self.is_file() && budget > 0 && Arc::ptr_eq(pool, &inner.pool);
+            let queue = inner.queue(direction);
+            let only_copies = |&index: &usize| !file::waits_for_device(&offloaded.descriptor, &queue[index].op);
+            let Some(index) = queue.next(self.kind).filter(|index| goes_on && only_copies(index)) else {
+                drop(offloaded);
+                return self.advance(inner, direction, budget, ended);
+            };
+            (offloaded.op, offloaded.number) = queue.offload(index, self.kind, pool.clone());
+            self.advance(inner, direction, budget, ended);
+        }
+    }
+
+    /// Returns an operation to its request, and ends that if it has a result or was cancelled meanwhile.
+    #[inline(always)]
+    fn take_back(
+        &self,
+        inner: &mut Inner<T>,
+        from: &mut Offloaded,
+        result: Option<io::Result<()>>,
+    ) -> Option<Ended<T>> {
+        let direction = from.op.direction(self.kind);
+        let (index, pool) = inner.queue(direction).take_back(from.number, &mut from.op);
+        let cancelled = inner.queue(direction)[index].cancelled;
+        let result = result.or_else(|| Some(Err(transfer::error(cancelled?))))?;
+        Some(Ended(self.end(inner, direction, index, result, &pool), pool))
+    }
+
+    #[inline(always)]
+    fn end(
+        &self,
+        inner: &mut Inner<T>,
+        direction: Direction,
+        index: usize,
+        result: io::Result<()>,
+        pool: &Handle,
+    ) -> Completion<T> {
+        let op = &inner.queues[direction as usize][index].op;
+        let was_stopped = |error: &io::Error| transfer::is_aborted(error) || error.kind() == ErrorKind::TimedOut;
+        if result.as_ref().is_err_and(was_stopped) && op.has_unwritten() {
+            inner.source.iter().for_each(|source| source.descriptor.reset_on_close());
+            let is_bytes = matches!(self.kind, Kind::ByteSocket | Kind::Pipe | Kind::Special);
+            if is_bytes && (op.transferred > 0 || !op.is_exact) {
+                inner.last_behind_partial = inner.last_behind_partial.and(Some(inner.last_number));
+            }
+        }
+        if direction == Direction::Out {
+            inner.written = inner.written.wrapping_add(op.transferred);
+        }
+        inner.exchange.note(self.kind, op, false);
+        pool.backend().requests.note_ended(1);
+        inner.queue(direction).remove(index, result)
+    }
+
+    #[inline(always)]
+    fn deliver(&self, Ended(completion, pool): Ended<T>) {
+        let sink = self.sink.get().expect("it is set before the first request");
+        // The thread that we are on has other requests to look after.
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| sink(completion))) {
+            pool.report_panic(panic);
+        }
+        pool.backend().note_delivered(1);
+    }
+
+    /// Lists a stream with its pool. If that is shutting down already, returns whether it discards.
+    #[inline]
+    fn list_for_shutdown(&self, inner: &mut Inner<T>) -> Option<bool> {
+        if self.is_file() || inner.shutdown_key.is_some() {
+            return None;
+        }
+        let listed = inner.pool.backend().requests.list(self.this.clone());
+        inner.shutdown_key = listed.ok();
+        listed.err()
+    }
+
+    #[inline]
+    fn is_file(&self) -> bool {
+        matches!(self.kind, Kind::File(_))
+    }
+
+    fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("it is only reached through its `Arc`")
+    }
+}
+
+/// Sees to it that what the backend has just taken is polled for.
+#[inline]
+fn poll(pool: &Handle) {
+    pool.backend().flush();
+    pool.ensure_polling();
+}
+
+impl<T: Send + 'static> Inner<T> {
+    #[inline]
+    fn len(&self) -> usize {
+        self.queues.iter().map(Queue::len).sum()
+    }
+
+    #[inline]
+    fn queue(&mut self, direction: Direction) -> &mut Queue<T> {
+        &mut self.queues[direction as usize]
+    }
+
+    #[inline]
+    fn source(&mut self) -> &mut Source {
+        self.source.as_mut().expect("it is open, or has a request")
+    }
+
+    #[inline]
+    fn is_behind_partial(&self, direction: Direction, index: usize) -> bool {
+        direction == Direction::Out && Some(self.queues[direction as usize][index].number) <= self.last_behind_partial
+    }
+}
+
+impl<T: Send + 'static> Listener for DescriptorState<T> {
+    fn ready(&self, ready: Interest, poll: Poll) {
+        for direction in [Direction::Out, Direction::In].into_iter().filter(|it| ready.contains(it.interest())) {
+            let mut inner = self.inner.lock();
+            let is_awaited = inner.queue(direction).len() > 0;
+            if inner.source.as_mut().is_some_and(|source| source.note_event(direction, ready, poll, is_awaited)) {
+                self.advance(inner, direction, poll.budget, None);
+            }
+        }
+    }
+}
+
+impl<T: Send + 'static> Client for DescriptorState<T> {
+    fn complete(&self, mut offloaded: Offloaded, result: Option<io::Result<()>>) {
+        let (mut inner, direction) = (self.inner.lock(), offloaded.op.direction(self.kind));
+        if result.is_none() {
+            let pool = inner.queue(direction).pool_of(offloaded.number);
+            drop(inner);
+            return self.submit_blocking(offloaded, &pool);
+        }
+        let ended = self.take_back(&mut inner, &mut offloaded, result);
+        drop(offloaded);
+        self.advance(inner, direction, BUDGET, ended);
+    }
+}
+
+impl<T: Send + 'static> Drop for DescriptorState<T> {
+    fn drop(&mut self) {
+        let inner = self.inner.lock();
+        let (pool, key) = (inner.pool.clone(), inner.shutdown_key);
+        drop(inner);
+        key.into_iter().for_each(|key| pool.backend().requests.unlist(key));
+        // What the sink has captured is the user's, and its destructor must not hold up the polling thread.
+        if let Some(sink) = self.sink.take().filter(|_| is_polling()) {
+            pool.drop_on_worker(Priority::Normal, sink);
+        }
+    }
+}
