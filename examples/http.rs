@@ -45,12 +45,17 @@ fn run(address: &str, idle: Duration) -> Result<(), Box<dyn Error>> {
 
     let (listener, group) = (TcpListener::bind(address)?, CleanupGroup::new());
     println!("listening on {}", listener.local_addr()?);
-    let server = Pool::global().environment().group(&group);
+    let pool = Pool::new();
+    let server = pool.environment().group(&group);
     server.spawn_future(listen(listener, server.clone(), idle));
 
     interrupted.wait();
     println!("closing");
-    if group.close_gracefully(GRACE)? { Ok(()) } else { Err("some requests did not finish in time".into()) }
+    if !group.close_gracefully(GRACE)? {
+        return Err("some requests did not finish in time".into());
+    }
+    // The last replies may still be on their way to slow clients.
+    Ok(pool.shutdown()?)
 }
 
 async fn listen(listener: TcpListener, server: Environment, idle: Duration) {
@@ -68,25 +73,27 @@ async fn listen(listener: TcpListener, server: Environment, idle: Duration) {
 }
 
 async fn serve(mut stream: TcpStream, idle: Duration) -> hyper::Result<()> {
-    // hyper knows when a connection is idle, and tells the client that its reply is the last.
+    // hyper knows whether a request is being handled, and then tells the client that the reply is the last.
     let closing = stream.closing();
     let mut options = http1::Builder::new();
     options.timer(Timer).header_read_timeout(idle).max_buf_size(LONGEST_HEAD);
-    let mut connection = pin!(options.serve_connection(stream, service_fn(|request| async move { handle(&request) })));
+    let mut connection = pin!(options.serve_connection(stream, service_fn(handle)));
 
     let ended = async { Some(connection.as_mut().await) };
-    if let Some(result) = ended.or(async { (closing.await, None).1 }).await {
+    if let Some(result) = async { (closing.await, None).1 }.or(ended).await {
         return result;
     }
     connection.as_mut().graceful_shutdown();
     connection.await
 }
 
-fn handle(request: &Request<Incoming>) -> hyper::http::Result<Response<String>> {
+async fn handle(request: Request<Incoming>) -> hyper::http::Result<Response<String>> {
     let asked = request.uri().path().trim_start_matches('/');
     let Ok(millis) = (if asked.is_empty() { Ok(5) } else { asked.parse::<u16>() }) else {
         return Response::builder().status(StatusCode::NOT_FOUND).body("ask for / or /MILLISECONDS\n".into());
     };
     std::thread::sleep(Duration::from_millis(millis.into()));
+    // Lets `serve` see a close that has begun meanwhile, before the reply goes out.
+    smol::future::yield_now().await;
     Ok(Response::new(format!("slept for {millis} ms\n")))
 }

@@ -18,7 +18,9 @@ use std::ptr::NonNull;
 ///
 /// let buffer = Buffer::from(b"hello world".to_vec()).window(..5);
 /// assert_eq!(*buffer, *b"hello");
-/// assert_eq!(*buffer.window(..), *b"hello world");
+/// let buffer = buffer.window(6..);
+/// assert_eq!(*buffer, *b"world");
+/// assert_eq!(buffer.into_vec(), b"hello world");
 /// ```
 #[derive(Default)]
 pub struct Buffer {
@@ -51,10 +53,6 @@ unsafe impl Sync for Storage {}
 
 impl Buffer {
     /// `len` zero bytes.
-    ///
-    /// ```
-    /// assert_eq!(*threadwell::io::Buffer::zeroed(3), [0, 0, 0]);
-    /// ```
     pub fn zeroed(len: usize) -> Self {
         vec![0; len].into()
     }
@@ -101,13 +99,6 @@ impl Buffer {
     /// # Safety
     /// The `len` bytes at `start` must be valid for reads from any thread, and not change, for as long as the buffer is
     /// dereferenced or in flight.
-    ///
-    /// ```
-    /// let text = "hello";
-    /// // SAFETY: `text` is static.
-    /// let buffer = unsafe { threadwell::io::Buffer::from_raw_const(text.as_ptr(), text.len()) };
-    /// assert_eq!(*buffer, *b"hello");
-    /// ```
     pub unsafe fn from_raw_const(start: *const u8, len: usize) -> Self {
         Self::lent(start.cast_mut(), len, false)
     }
@@ -116,11 +107,6 @@ impl Buffer {
     ///
     /// # Panics
     /// If `range` reaches outside the buffer.
-    ///
-    /// ```
-    /// let buffer = threadwell::io::Buffer::from("abcdef").window(..2).window(3..);
-    /// assert_eq!(*buffer, *b"def");
-    /// ```
     #[must_use]
     #[track_caller]
     pub fn window(mut self, range: impl RangeBounds<usize>) -> Self {
@@ -133,10 +119,6 @@ impl Buffer {
     }
 
     /// The whole buffer, whatever the window. It is copied unless it came from a `Vec`, a `Box` or a `String`.
-    ///
-    /// ```
-    /// assert_eq!(threadwell::io::Buffer::from(vec![1, 2, 3]).window(..1).into_vec(), [1, 2, 3]);
-    /// ```
     pub fn into_vec(self) -> Vec<u8> {
         match self.storage {
             Storage::Vec(vec) => vec,

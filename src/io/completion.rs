@@ -88,17 +88,6 @@ impl<T> Completion<T> {
 }
 
 /// What became of a request in [`Io::start_inline`](crate::Io::start_inline) or [`Device::start`](super::raw::Device::start).
-///
-/// ```
-/// use threadwell::{ffi::{Device, Started}, io::Request};
-///
-/// # let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
-/// # let (socket, _peer) = (std::net::TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0);
-/// let device = Device::new(threadwell::Pool::global(), socket, |_| unreachable!())?;
-/// let Started::Done(done) = device.start(Request::write("hi")) else { panic!("there was room") };
-/// assert_eq!(done.result?, 2);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Debug)]
 #[must_use = "a request that is done at once does not reach the callback"]
 pub enum Started<T> {

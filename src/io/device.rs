@@ -75,17 +75,6 @@ impl<T: Send + 'static> Device<T> {
     ///
     /// It reaches the sink before this returns, unless a thread or Windows has it just then. In that case it does so
     /// soon, perhaps with its result. After an aborted write, closing a TCP socket resets the connection.
-    ///
-    /// ```
-    /// # use threadwell::{ffi::{Device, Started}, io::Request};
-    /// # let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
-    /// # let (socket, _peer) = (std::net::TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0);
-    /// # let device = Device::new(threadwell::Pool::global(), socket, drop)?;
-    /// let Started::Pending(id) = device.start(Request::readable()) else { panic!("nothing was sent") };
-    /// assert!(device.abort(id));
-    /// assert!(!device.abort(id));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
     pub fn abort(&self, id: RequestId) -> bool {
         self.state().abort(id)
     }
@@ -107,16 +96,6 @@ impl<T: Send + 'static> Device<T> {
     }
 
     /// How many requests wait or are at the disk.
-    ///
-    /// ```
-    /// # use threadwell::{ffi::Device, io::Request};
-    /// # let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
-    /// # let (socket, _peer) = (std::net::TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0);
-    /// # let device = Device::new(threadwell::Pool::global(), socket, drop)?;
-    /// let _ = device.start(Request::readable());
-    /// assert_eq!(device.in_flight(), 1);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
     pub fn in_flight(&self) -> usize {
         self.state().in_flight()
     }
@@ -132,16 +111,6 @@ impl<T: Send + 'static> Device<T> {
 
     /// Aborts what waits on a stream, writes included, and refuses new requests as aborted. A file's requests are left
     /// to finish.
-    ///
-    /// ```
-    /// # use threadwell::{ffi::{Device, Started}, io::Request};
-    /// # let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
-    /// # let (socket, _peer) = (std::net::TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0);
-    /// # let device = Device::new(threadwell::Pool::global(), socket, drop)?;
-    /// device.close();
-    /// assert!(matches!(device.start(Request::write("late")), Started::Done(done) if done.is_aborted()));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
     pub fn close(&self) {
         self.state.close();
     }

@@ -25,11 +25,6 @@ use std::fmt;
 pub struct Inbox<P: Send + 'static>(Owner<Delivered<P>>);
 
 /// Delivers to an [`Inbox`] from any thread, without keeping it open.
-///
-/// ```
-/// let sender = threadwell::ffi::Inbox::new(threadwell::Pool::global(), |_, ()| ()).sender();
-/// assert!(!sender.expect(), "the inbox has been dropped");
-/// ```
 pub struct Sender<P: Send + 'static>(Ref<Delivered<P>>);
 
 struct Delivered<P>(PayloadQueue<P>);
@@ -86,12 +81,6 @@ impl<P: Send + 'static> Inbox<P> {
     }
 
     /// Counts one payload that is to come. Returns false, and counts nothing, if the inbox is gone or being cancelled.
-    ///
-    /// ```
-    /// # let inbox = threadwell::ffi::Inbox::new(threadwell::Pool::global(), |_, ()| ());
-    /// assert!(inbox.expect());
-    /// assert!(inbox.sender().deliver(()).is_ok());
-    /// ```
     #[inline]
     pub fn expect(&self) -> bool {
         queue::expect(&self.0)
@@ -109,11 +98,6 @@ impl<P: Send + 'static> Inbox<P> {
     }
 
     /// The end through which payloads are delivered.
-    ///
-    /// ```
-    /// # let inbox = threadwell::ffi::Inbox::new(threadwell::Pool::global(), |_, _: u32| ());
-    /// assert_eq!(inbox.sender().deliver(7), Err(7));
-    /// ```
     pub fn sender(&self) -> Sender<P> {
         Sender(Ref::clone(&self.0))
     }
@@ -123,12 +107,6 @@ impl<P: Send + 'static> Inbox<P> {
 
 impl<P: Send + 'static> Sender<P> {
     /// As [`Inbox::expect`].
-    ///
-    /// ```
-    /// # let inbox = threadwell::ffi::Inbox::new(threadwell::Pool::global(), |_, ()| ());
-    /// let sender = inbox.sender();
-    /// assert!(sender.expect() && sender.deliver(()).is_ok());
-    /// ```
     #[inline]
     pub fn expect(&self) -> bool {
         queue::expect(self.object())

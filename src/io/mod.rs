@@ -19,6 +19,8 @@ pub use crate::sys::native::{OwnedDescriptor, OwnedSocket};
 pub use completion::{Completion, Started};
 pub use object::Io;
 pub use request::{Request, RequestId};
+#[cfg(unix)]
+pub(crate) use state::linger;
 
 /// Documented in [`ffi`](crate::ffi).
 #[doc(hidden)]

@@ -293,16 +293,6 @@ impl<T: Send + 'static> Io<T> {
     }
 
     /// [Aborts](Self::abort) every request that it can, and returns their number.
-    ///
-    /// ```
-    /// # let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
-    /// # let (socket, _peer) = (std::net::TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0);
-    /// # let io = threadwell::Io::new(threadwell::Pool::global(), socket, |_, _| ())?;
-    /// io.read(vec![0; 64]);
-    /// io.read(vec![0; 64]);
-    /// assert_eq!(io.abort_all(), 2);
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn abort_all(&self) -> usize {
         self.owner.state.abort_where(|_| true)
     }

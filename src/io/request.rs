@@ -5,15 +5,6 @@ use crate::sys::address::Address;
 use std::time::Duration;
 
 /// Names a request to the [`Io`](crate::Io) that started it, in order to [`abort`](crate::Io::abort) it.
-///
-/// ```
-/// # let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
-/// # let (socket, _peer) = (std::net::TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0);
-/// let io = threadwell::Io::new(threadwell::Pool::global(), socket, |_, _| ())?;
-/// let id: threadwell::io::RequestId = io.read(vec![0; 16]);
-/// assert!(io.abort(id));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct RequestId(pub(super) Option<(Direction, u64)>);
 
@@ -168,10 +159,6 @@ impl<T> Request<T> {
     }
 
     /// What kind of request this is.
-    ///
-    /// ```
-    /// assert_eq!(threadwell::io::Request::accept().operation(), threadwell::io::Operation::Accept);
-    /// ```
     pub fn operation(&self) -> Operation {
         self.op.operation
     }

@@ -1,14 +1,14 @@
 //! A listening socket of any family, on which any number of futures may wait.
 
-use super::endpoint::{Endpoint, Side};
-use super::halves::Turn;
+use super::endpoint::{Endpoint, PollState};
+use super::halves::{Coop, group_is_closing};
 use crate::object::closing::Watch;
 use crate::sync::Semaphore;
 use crate::sys::address::Address;
 use crate::sys::native::OwnedSocket;
 use crate::sys::sync::Mutex;
 use std::future::poll_fn;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::pin::pin;
 use std::task::Poll;
 
@@ -16,11 +16,11 @@ pub(super) struct Acceptor {
     pub endpoint: Endpoint,
     /// The endpoint serves one future at a time, which holds this semaphore's unit and borrows the state.
     admission: Semaphore,
-    state: Mutex<(Side, Turn)>,
+    state: Mutex<(PollState, Coop)>,
 }
 
 /// Gives both back when it is dropped.
-struct Admitted<'a>(&'a Acceptor, (Side, Turn));
+struct Admitted<'a>(&'a Acceptor, (PollState, Coop));
 
 impl Drop for Admitted<'_> {
     fn drop(&mut self) {
@@ -36,12 +36,12 @@ impl Acceptor {
     }
 
     pub async fn accept(&self) -> io::Result<(Endpoint, Option<Address>)> {
-        let (mut watch, mut accept, mut has_yielded) = (Watch::default(), pin!(self.accept_in_turn()), false);
+        let (mut watch, mut accept, mut has_yielded) = (Watch::default(), pin!(self.accept_when_admitted()), false);
         poll_fn(|cx| {
             if !watch.is_closing(cx.waker()) {
                 accept.as_mut().poll(cx)
             } else if std::mem::replace(&mut has_yielded, true) {
-                Poll::Ready(Err(io::Error::new(ErrorKind::ConnectionAborted, "the cleanup group is closing")))
+                Poll::Ready(Err(group_is_closing()))
             } else {
                 // Or a loop that ignores errors could not be cancelled at the deadline.
                 cx.waker().wake_by_ref();
@@ -51,11 +51,11 @@ impl Acceptor {
         .await
     }
 
-    async fn accept_in_turn(&self) -> io::Result<(Endpoint, Option<Address>)> {
+    async fn accept_when_admitted(&self) -> io::Result<(Endpoint, Option<Address>)> {
         self.admission.acquire_async().await;
         let state = std::mem::take(&mut *self.state.lock());
-        let Admitted(_, (side, turn)) = &mut Admitted(self, state);
-        let (socket, peer) = poll_fn(|cx| turn.poll(cx, |cx| self.endpoint.poll_accept(side, cx))).await?;
+        let Admitted(_, (poll_state, coop)) = &mut Admitted(self, state);
+        let (socket, peer) = poll_fn(|cx| coop.poll(cx, |cx| self.endpoint.poll_accept(poll_state, cx))).await?;
         Ok((Endpoint::of_stream_socket(socket)?, peer))
     }
 }

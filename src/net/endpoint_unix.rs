@@ -1,12 +1,11 @@
 //! Calls on a descriptor, straight into the caller's buffer. So a future that is dropped has taken nothing.
 //!
 //! 1. `poll` reads the direction's count of `events`, and makes the call.
-//! 2. If that would block, it notes the count in its [`Side`], and makes no call until the count changes.
+//! 2. If that would block, it notes the count in its [`PollState`], and makes no call until the count changes.
 //! 3. `wait` leaves the waker, under the lock, unless the count has changed. `ready` counts and wakes under that lock.
 
 #![allow(unsafe_code)]
 
-use super::room::Room;
 use crate::backend::{Direction, Listener, Registration, Stoppable};
 use crate::error::Error;
 use crate::scheduler::{Handle, Priority};
@@ -19,14 +18,15 @@ use crate::sys::native::{OwnedDescriptor, OwnedSocket};
 use crate::sys::sync::Mutex;
 use crate::sys::transfer::MAX_SLICES;
 use crate::sys::{poller, socket};
-use std::io::{self, ErrorKind, IoSlice};
+use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 use std::task::{Context, Poll, Waker, ready};
 
 pub(super) struct Endpoint {
-    descriptor: Descriptor,
+    pub descriptor: Arc<Descriptor>,
+    has_read: AtomicBool,
     /// The reactor may hold it for a moment longer, which must not delay the close.
     waiters: Arc<Waiters>,
     generation: Generation,
@@ -34,7 +34,7 @@ pub(super) struct Endpoint {
 
 /// What the one user of a direction keeps from poll to poll.
 #[derive(Default)]
-pub(super) struct Side {
+pub(super) struct PollState {
     /// The count of events before the last call, if the next would only block.
     exhausted_at: Option<u32>,
 }
@@ -89,67 +89,76 @@ impl Endpoint {
     }
 
     fn over(descriptor: Descriptor) -> Self {
-        Self { descriptor, waiters: Arc::default(), generation: Generation::default() }
-    }
-
-    pub fn kind(&self) -> Kind {
-        self.descriptor.kind
+        Self {
+            descriptor: descriptor.into(),
+            has_read: false.into(),
+            waiters: Arc::default(),
+            generation: Generation::default(),
+        }
     }
 
     pub fn socket(&self) -> BorrowedFd<'_> {
         self.descriptor.as_fd()
     }
 
-    pub fn reset_on_close(&self) {
-        self.descriptor.reset_on_close();
-    }
-
     #[inline]
     pub fn poll_read(
         &self,
-        side: &mut Side,
+        poll_state: &mut PollState,
         cx: &mut Context<'_>,
-        room: &mut (impl Room + ?Sized),
+        buffer: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        let capacity = room.capacity();
-        let (count, events) = ready!(self.poll(Direction::In, side, cx, true, || room.read_from(&self.descriptor)))?;
-        if (1..capacity).contains(&count) && self.waiters.short_read_drains.load(Relaxed) {
-            side.exhausted_at = Some(events);
+        let read = || match self.descriptor.kind {
+            Kind::ByteSocket => socket::receive(self.socket(), buffer),
+            // It is made only once the pipe is ready, so it blocks only if another reader takes the input first.
+            _ => Ok(self.descriptor.read(&mut [IoSliceMut::new(buffer)], None, true)?.expect("the call may block")),
+        };
+        self.has_read.store(true, Relaxed);
+        let (count, events) = ready!(self.poll(Direction::In, poll_state, cx, true, read))?;
+        if (1..buffer.len()).contains(&count) && self.waiters.short_read_drains.load(Relaxed) {
+            poll_state.exhausted_at = Some(events);
         }
         Poll::Ready(Ok(count))
     }
 
     #[inline]
-    pub fn poll_write(&self, side: &mut Side, cx: &mut Context<'_>, data: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        let write = || match self.kind() {
+    pub fn poll_write(
+        &self,
+        poll_state: &mut PollState,
+        cx: &mut Context<'_>,
+        data: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let write = || match self.descriptor.kind {
             Kind::ByteSocket => socket::send(self.socket(), &data[..data.len().min(MAX_SLICES)], None),
             _ => self.write_to_pipe(data.iter().find(|slice| !slice.is_empty()).map_or(&[], |slice| slice)),
         };
-        self.poll(Direction::Out, side, cx, true, write).map_ok(|(count, _)| count)
+        self.poll(Direction::Out, poll_state, cx, true, write).map_ok(|(count, _)| count)
     }
 
     /// Nothing is kept back.
-    pub fn poll_flush(&self, _: &mut Side, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+    pub fn poll_flush(&self, _: &mut PollState, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
     }
 
-    pub fn poll_shutdown(&self, _: &mut Side, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+    pub fn poll_shutdown(&self, _: &mut PollState, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(self.descriptor.shut_down_writes())
     }
 
     pub fn poll_accept(
         &self,
-        side: &mut Side,
+        poll_state: &mut PollState,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<(OwnedSocket, Option<Address>)>> {
-        self.poll(Direction::In, side, cx, true, || self.descriptor.accept()).map_ok(|(accepted, _)| accepted)
+        self.poll(Direction::In, poll_state, cx, true, || self.descriptor.accept()).map_ok(|(accepted, _)| accepted)
     }
 
     pub async fn connect(&self, address: Address) -> io::Result<()> {
         // No event tells a Unix socket that the listener's backlog has room again.
-        let (mut side, mut begun, has_event) = (Side::default(), false, address.as_ip().is_some());
+        let (mut poll_state, mut begun, has_event) = (PollState::default(), false, address.as_ip().is_some());
         let mut connect = || socket::connect(self.socket(), &address, std::mem::replace(&mut begun, true));
-        std::future::poll_fn(|cx| self.poll(Direction::Out, &mut side, cx, has_event, &mut connect)).await.map(drop)
+        std::future::poll_fn(|cx| self.poll(Direction::Out, &mut poll_state, cx, has_event, &mut connect))
+            .await
+            .map(drop)
     }
 
     fn write_to_pipe(&self, bytes: &[u8]) -> io::Result<usize> {
@@ -165,14 +174,14 @@ impl Endpoint {
     fn poll<R>(
         &self,
         direction: Direction,
-        side: &mut Side,
+        poll_state: &mut PollState,
         cx: &mut Context<'_>,
         has_event: bool,
         mut call: impl FnMut() -> io::Result<R>,
     ) -> Poll<io::Result<(R, u32)>> {
         loop {
             let events = self.waiters.events[direction as usize].load(Acquire);
-            if side.exhausted_at.take() != Some(events) {
+            if poll_state.exhausted_at.take() != Some(events) {
                 match call() {
                     Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                     Err(error) if error.kind() == ErrorKind::WouldBlock => {}
@@ -180,7 +189,7 @@ impl Endpoint {
                 }
             }
             if self.wait(direction, events, cx.waker(), has_event)? {
-                side.exhausted_at = Some(events);
+                poll_state.exhausted_at = Some(events);
                 return Poll::Pending;
             }
         }
@@ -222,7 +231,7 @@ impl Endpoint {
     }
 }
 
-impl Side {
+impl PollState {
     /// Has the next poll make its call, whatever is known of the descriptor.
     pub fn look_again(&mut self) {
         self.exhausted_at = None;
@@ -236,7 +245,14 @@ impl Drop for Endpoint {
             return std::mem::forget(self.waiters.clone());
         }
         let state = std::mem::take(&mut *self.waiters.state.lock());
-        state.binding.inspect(|binding| binding.pool.backend().requests.unlist(binding.shutdown_key));
+        let pool = state.binding.map(|Binding { pool, shutdown_key, .. }| {
+            pool.backend().requests.unlist(shutdown_key);
+            pool
+        });
+        if self.descriptor.output_at_risk().is_some() {
+            let pool = pool.unwrap_or_else(crate::task::current_pool);
+            crate::io::linger(&pool, &self.descriptor, self.has_read.load(Relaxed));
+        }
     }
 }
 

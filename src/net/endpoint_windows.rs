@@ -1,15 +1,13 @@
 //! Calls on a handle, as the requests of an [`Io`] with buffers of their own.
 //!
-//! A request stays in its [`Side`] when a future is dropped, and the next poll collects it. A write counts as done
+//! A request stays in its [`PollState`] when a future is dropped, and the next poll collects it. A write counts as done
 //! once it is copied, and a later call reports how it ended.
 
-use super::room::Room;
 use crate::environment::Environment;
 use crate::error::Error;
 use crate::io::{Address, Buffer, Completion, Io, OwnedDescriptor, OwnedSocket, Request, Started};
 use crate::object::Settings;
 use crate::sys::descriptor::Descriptor;
-use crate::sys::kind::Kind;
 use crate::sys::sync::Mutex;
 use std::io::{self, IoSlice};
 use std::os::windows::io::{AsSocket, BorrowedSocket};
@@ -20,13 +18,13 @@ use std::task::{Context, Poll, Waker, ready};
 const PORTION: usize = 64 << 10;
 
 pub(super) struct Endpoint {
-    descriptor: Arc<Descriptor>,
+    pub descriptor: Arc<Descriptor>,
     io: OnceLock<Io<Reply>>,
 }
 
 /// What the one user of a direction keeps from poll to poll.
 #[derive(Default)]
-pub(super) struct Side {
+pub(super) struct PollState {
     in_flight: Option<Arc<Mutex<Handoff>>>,
     /// What has been read and did not fit, with the length of the part that has been handed over.
     surplus: (Buffer, usize),
@@ -73,79 +71,77 @@ impl Endpoint {
         Self::new(socket.into().into())
     }
 
-    pub fn kind(&self) -> Kind {
-        self.descriptor.kind
-    }
-
     pub fn socket(&self) -> BorrowedSocket<'_> {
         self.descriptor.owned_socket().expect("only a socket is asked").as_socket()
     }
 
-    pub fn reset_on_close(&self) {
-        self.descriptor.reset_on_close();
-    }
-
     pub fn poll_read(
         &self,
-        side: &mut Side,
+        poll_state: &mut PollState,
         cx: &mut Context<'_>,
-        room: &mut (impl Room + ?Sized),
+        into: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        if side.surplus.0.is_empty() {
-            let request = || Request::read(Buffer::zeroed(room.capacity().min(PORTION)));
-            side.surplus = (ready!(self.poll(side, cx, request))?.buffer, 0);
+        if poll_state.surplus.0.is_empty() {
+            let request = || Request::read(Buffer::zeroed(into.len().min(PORTION)));
+            poll_state.surplus = (ready!(self.poll(poll_state, cx, request))?.buffer, 0);
         }
-        let (buffer, taken) = std::mem::take(&mut side.surplus);
-        let count = room.capacity().min(buffer.len() - taken);
-        room.put(&buffer[taken..][..count]);
+        let (buffer, taken) = std::mem::take(&mut poll_state.surplus);
+        let count = into.len().min(buffer.len() - taken);
+        into[..count].copy_from_slice(&buffer[taken..][..count]);
         if taken + count < buffer.len() {
-            side.surplus = (buffer, taken + count);
+            poll_state.surplus = (buffer, taken + count);
         }
         Poll::Ready(Ok(count))
     }
 
-    pub fn poll_write(&self, side: &mut Side, cx: &mut Context<'_>, data: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        ready!(self.poll_flush(side, cx))?;
+    pub fn poll_write(
+        &self,
+        poll_state: &mut PollState,
+        cx: &mut Context<'_>,
+        data: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        ready!(self.poll_flush(poll_state, cx))?;
         let mut copy = Vec::new();
         data.iter().for_each(|slice| copy.extend_from_slice(&slice[..slice.len().min(PORTION - copy.len())]));
         let count = copy.len();
-        side.in_flight = (count > 0).then(|| self.start(Request::write(copy)));
+        poll_state.in_flight = (count > 0).then(|| self.start(Request::write(copy)));
         Poll::Ready(Ok(count))
     }
 
-    pub fn poll_flush(&self, side: &mut Side, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if side.in_flight.is_none() { Poll::Ready(Ok(())) } else { side.collect(cx).map_ok(drop) }
+    pub fn poll_flush(&self, poll_state: &mut PollState, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if poll_state.in_flight.is_none() { Poll::Ready(Ok(())) } else { poll_state.collect(cx).map_ok(drop) }
     }
 
-    pub fn poll_shutdown(&self, side: &mut Side, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if !side.has_shut_down {
-            ready!(self.poll_flush(side, cx))?;
-            (side.in_flight, side.has_shut_down) = (Some(self.start(Request::shutdown())), true);
+    pub fn poll_shutdown(&self, poll_state: &mut PollState, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if !poll_state.has_shut_down {
+            ready!(self.poll_flush(poll_state, cx))?;
+            (poll_state.in_flight, poll_state.has_shut_down) = (Some(self.start(Request::shutdown())), true);
         }
-        self.poll_flush(side, cx)
+        self.poll_flush(poll_state, cx)
     }
 
     pub fn poll_accept(
         &self,
-        side: &mut Side,
+        poll_state: &mut PollState,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<(OwnedSocket, Option<Address>)>> {
-        self.poll(side, cx, Request::accept).map_ok(|done| (done.accepted.expect("it has succeeded"), done.peer))
+        self.poll(poll_state, cx, Request::accept).map_ok(|done| (done.accepted.expect("it has succeeded"), done.peer))
     }
 
     pub async fn connect(&self, address: Address) -> io::Result<()> {
-        let mut side = Side { in_flight: Some(self.start(Request::connect(address))), ..Side::default() };
-        std::future::poll_fn(|cx| side.collect(cx)).await.map(drop)
+        let mut poll_state =
+            PollState { in_flight: Some(self.start(Request::connect(address))), ..PollState::default() };
+        std::future::poll_fn(|cx| poll_state.collect(cx)).await.map(drop)
     }
 
     fn poll(
         &self,
-        side: &mut Side,
+        poll_state: &mut PollState,
         cx: &mut Context<'_>,
         request: impl FnOnce() -> Request,
     ) -> Poll<io::Result<Outcome>> {
-        side.in_flight.get_or_insert_with(|| self.start(request()));
-        side.collect(cx)
+        poll_state.in_flight.get_or_insert_with(|| self.start(request()));
+        poll_state.collect(cx)
     }
 
     fn start(&self, request: Request) -> Arc<Mutex<Handoff>> {
@@ -161,7 +157,7 @@ impl Endpoint {
     }
 }
 
-impl Side {
+impl PollState {
     /// The request that is in flight is looking already.
     pub fn look_again(&mut self) {}
 

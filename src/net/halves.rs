@@ -1,8 +1,9 @@
-//! The two directions of a stream: their turns, what a dropped future leaves behind, and when a read is idle.
+//! The two directions of a stream: when they yield, what a dropped future leaves behind, and when a read is idle.
 
-use super::endpoint::{Endpoint, Side};
-use super::room::Room;
+use super::endpoint::{Endpoint, PollState};
 use crate::object::closing::Watch;
+use crate::sys::address::Address;
+use crate::sys::kind::Kind;
 use crate::sys::sync::SpinLock;
 use std::collections::VecDeque;
 use std::future::poll_fn;
@@ -16,9 +17,9 @@ const CHUNK: usize = 16 << 10;
 
 /// The reading half of a stream, from [`TcpStream::into_split`](super::TcpStream::into_split).
 pub struct ReadHalf {
-    shared: Arc<Shared>,
-    side: Side,
-    turn: Turn,
+    pub(super) shared: Arc<Shared>,
+    poll_state: PollState,
+    coop: Coop,
     /// What a `read_exact` had read when it was dropped.
     unread: VecDeque<u8>,
     when_idle: WhenIdle,
@@ -29,13 +30,16 @@ pub struct ReadHalf {
 /// The stream is closed when both halves have been dropped. Until then only [`shutdown`](Self::shutdown) tells the peer
 /// that nothing more will come.
 pub struct WriteHalf {
-    shared: Arc<Shared>,
-    side: Side,
-    turn: Turn,
+    /// `None` once a pipe has been shut down, which closes it.
+    shared: Option<Arc<Shared>>,
+    poll_state: PollState,
+    coop: Coop,
+    /// The last write had to wait, so the peer has yet to get what it was meant to.
+    is_waiting: bool,
 }
 
-struct Shared {
-    endpoint: Endpoint,
+pub(super) struct Shared {
+    pub endpoint: Endpoint,
     exchange: SpinLock<Exchange>,
 }
 
@@ -56,9 +60,9 @@ enum WhenIdle {
 
 /// Counts calls that end at once, so that a stream which is always ready cannot keep its future from yielding.
 #[derive(Default)]
-pub(super) struct Turn(u8);
+pub(super) struct Coop(u8);
 
-impl Turn {
+impl Coop {
     const LONGEST: u8 = 128;
 
     #[inline]
@@ -74,20 +78,31 @@ impl Turn {
     }
 }
 
-/// A graceful close ends the idle reads only of a stream that `serves` its peer. Others are waiting for a reply.
-pub(super) fn split(endpoint: Endpoint, serves: bool) -> (ReadHalf, WriteHalf) {
+/// A graceful close ends the idle reads only of a stream that `is_server`. Others are waiting for a reply.
+pub(super) fn split(endpoint: Endpoint, is_server: bool) -> (ReadHalf, WriteHalf) {
     let shared = Arc::new(Shared { endpoint, exchange: SpinLock::default() });
-    let when_idle = if serves { WhenIdle::Ends(Watch::default()) } else { WhenIdle::Waits };
-    let (side, turn, unread) = Default::default();
-    let reader = ReadHalf { shared: shared.clone(), side, turn, unread, when_idle };
-    (reader, WriteHalf { shared, side: Side::default(), turn: Turn::default() })
+    let when_idle = if is_server { WhenIdle::Ends(Watch::default()) } else { WhenIdle::Waits };
+    let (poll_state, coop, unread) = Default::default();
+    let reader = ReadHalf { shared: shared.clone(), poll_state, coop, unread, when_idle };
+    (
+        reader,
+        WriteHalf { shared: Some(shared), poll_state: PollState::default(), coop: Coop::default(), is_waiting: false },
+    )
+}
+
+pub(super) async fn connect(address: Address) -> io::Result<(ReadHalf, WriteHalf)> {
+    let endpoint = Endpoint::of_stream_socket(address.stream_socket()?)?;
+    endpoint.connect(address).await?;
+    Ok(split(endpoint, false))
+}
+
+/// How a graceful close ends an accept or an idle read. The end of input would pass for the peer's own.
+#[cold]
+pub(super) fn group_is_closing() -> io::Error {
+    io::Error::new(ErrorKind::ConnectionAborted, "the cleanup group is closing")
 }
 
 impl ReadHalf {
-    pub(super) fn endpoint(&self) -> &Endpoint {
-        &self.shared.endpoint
-    }
-
     pub(super) fn take_over_closing(&mut self) -> impl Future<Output = ()> + Send + use<> {
         if let WhenIdle::Ends(_) = self.when_idle {
             self.when_idle = WhenIdle::Waits;
@@ -97,28 +112,24 @@ impl ReadHalf {
     }
 
     #[inline]
-    pub(super) fn poll_into(
-        &mut self,
-        cx: &mut Context<'_>,
-        room: &mut (impl Room + ?Sized),
-    ) -> Poll<io::Result<usize>> {
-        if !self.unread.is_empty() || room.capacity() == 0 {
-            return Poll::Ready(Ok(self.take_unread(room)));
+    pub(super) fn poll_into(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        if !self.unread.is_empty() || buffer.is_empty() {
+            return Poll::Ready(Ok(self.take_unread(buffer)));
         }
-        let Self { shared, side, turn, when_idle, .. } = self;
-        turn.poll(cx, |cx| {
+        let Self { shared, poll_state, coop, when_idle, .. } = self;
+        coop.poll(cx, |cx| {
             if let WhenIdle::HasEnded = when_idle {
-                return Poll::Ready(Ok(0));
+                return Poll::Ready(Err(group_is_closing()));
             }
-            let mut polled = shared.endpoint.poll_read(side, cx, room);
+            let mut polled = shared.endpoint.poll_read(poll_state, cx, buffer);
             let WhenIdle::Ends(watch) = when_idle else { return polled };
             if polled.is_pending() && watch.is_closing(cx.waker()) && shared.is_idle(cx.waker()) {
                 // To close a socket with unread input would reset it.
-                side.look_again();
-                polled = shared.endpoint.poll_read(side, cx, room);
+                poll_state.look_again();
+                polled = shared.endpoint.poll_read(poll_state, cx, buffer);
                 if polled.is_pending() {
                     *when_idle = WhenIdle::HasEnded;
-                    return Poll::Ready(Ok(0));
+                    return Poll::Ready(Err(group_is_closing()));
                 }
             }
             if let Poll::Ready(Ok(1..)) = polled {
@@ -129,11 +140,8 @@ impl ReadHalf {
     }
 
     #[cold]
-    fn take_unread(&mut self, room: &mut (impl Room + ?Sized)) -> usize {
-        let bytes = self.unread.as_slices().0;
-        let count = bytes.len().min(room.capacity());
-        room.put(&bytes[..count]);
-        self.unread.drain(..count);
+    fn take_unread(&mut self, buffer: &mut [u8]) -> usize {
+        let count = io::Read::read(&mut self.unread, buffer).expect("it only copies");
         if self.unread.is_empty() {
             self.unread.shrink_to_fit();
         }
@@ -165,7 +173,7 @@ impl ReadHalf {
         poll_fn(|cx| {
             // On the stack of a poll, so a future that waits is small.
             let mut chunk = [0; CHUNK];
-            while let count @ 1.. = ready!(self.poll_into(cx, &mut chunk[..]))? {
+            while let count @ 1.. = ready!(self.poll_into(cx, &mut chunk))? {
                 bytes.extend_from_slice(&chunk[..count]);
             }
             Poll::Ready(Ok(bytes.len() - before))
@@ -177,25 +185,36 @@ impl ReadHalf {
 impl WriteHalf {
     #[inline]
     pub(super) fn poll_from(&mut self, cx: &mut Context<'_>, data: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        let shared = self.shared.as_ref().ok_or(ErrorKind::BrokenPipe)?;
         let total: usize = data.iter().map(|slice| slice.len()).sum();
-        let polled = self.turn.poll(cx, |cx| self.shared.endpoint.poll_write(&mut self.side, cx, data));
+        let polled = self.coop.poll(cx, |cx| shared.endpoint.poll_write(&mut self.poll_state, cx, data));
         if total > 0 {
-            self.shared
-                .set_owes_reply(matches!(polled, Poll::Pending) || matches!(polled, Poll::Ready(Ok(n)) if n < total));
+            self.is_waiting = polled.is_pending();
+            shared.set_owes_reply(self.is_waiting || matches!(polled, Poll::Ready(Ok(count)) if count < total));
         }
         polled
     }
 
     #[inline]
     pub(super) fn poll_sent(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.shared.endpoint.poll_flush(&mut self.side, cx)
+        self.shared.as_ref().map_or(Poll::Ready(Ok(())), |shared| shared.endpoint.poll_flush(&mut self.poll_state, cx))
     }
 
     pub(super) fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let ended = ready!(self.shared.endpoint.poll_shutdown(&mut self.side, cx));
-        self.shared.set_owes_reply(false);
+        self.is_waiting = false;
+        let Some(shared) = self.shared.as_ref().filter(|shared| shared.endpoint.descriptor.kind != Kind::Pipe) else {
+            let flushed = ready!(self.poll_sent(cx));
+            self.shared = None;
+            return Poll::Ready(flushed);
+        };
+        let ended = ready!(shared.endpoint.poll_shutdown(&mut self.poll_state, cx));
+        shared.set_owes_reply(false);
         // Some systems refuse once the peer has gone, and then there is nobody to tell.
         Poll::Ready(ended.or_else(|error| if error.kind() == ErrorKind::NotConnected { Ok(()) } else { Err(error) }))
+    }
+
+    fn reset_on_close(&self) {
+        self.shared.iter().for_each(|shared| shared.endpoint.descriptor.reset_on_close());
     }
 
     pub(super) async fn send_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
@@ -204,19 +223,28 @@ impl WriteHalf {
         impl Drop for Sending<'_> {
             fn drop(&mut self) {
                 if self.1 {
-                    self.0.shared.endpoint.reset_on_close();
+                    self.0.reset_on_close();
                 }
             }
         }
-        let Sending(writer, is_cut) = &mut Sending(self, false);
+        let Sending(writer, is_partial) = &mut Sending(self, false);
         while !bytes.is_empty() {
             match poll_fn(|cx| writer.poll_from(cx, &[IoSlice::new(bytes)])).await? {
                 0 => return Err(ErrorKind::WriteZero.into()),
                 count => bytes = &bytes[count..],
             }
-            *is_cut = !bytes.is_empty();
+            *is_partial = !bytes.is_empty();
         }
         poll_fn(|cx| writer.poll_sent(cx)).await
+    }
+}
+
+/// Whatever loop made that write, it has been dropped part-way.
+impl Drop for WriteHalf {
+    fn drop(&mut self) {
+        if self.is_waiting {
+            self.reset_on_close();
+        }
     }
 }
 

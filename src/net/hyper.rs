@@ -27,19 +27,18 @@
 
 #![allow(unsafe_code)]
 
-use super::room::Room;
 use crate::environment::Environment;
 use crate::pool::Pool;
 use ::hyper::rt::{self, ReadBufCursor};
 use futures_io::{AsyncRead, AsyncWrite};
-use std::io::{self, IoSlice};
+use std::io::{IoSlice, Result};
 use std::pin::Pin;
 use std::sync::Mutex;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-/// The most that a [`Compat`] reads at a time, which is the longest TLS record.
-const CHUNK: usize = 16 << 10;
+/// The most that one read is given, since it has to be zeroed first.
+const LONGEST_READ: usize = 64 << 10;
 
 /// Gives hyper its timeouts, through [`sleep`](crate::sleep).
 #[derive(Clone, Copy, Debug, Default)]
@@ -91,55 +90,25 @@ impl<F: Future<Output: Send> + Send + 'static> rt::Executor<F> for Environment {
     }
 }
 
-impl Room for ReadBufCursor<'_> {
-    #[inline]
-    fn capacity(&self) -> usize {
-        self.remaining()
-    }
-
-    fn put(&mut self, bytes: &[u8]) {
-        self.put_slice(bytes);
-    }
-
-    #[cfg(unix)]
-    #[inline]
-    fn read_from(&mut self, socket: &crate::sys::descriptor::Descriptor) -> io::Result<usize> {
-        // SAFETY: the call only ever writes initialised bytes, and has written as many as it says.
-        unsafe {
-            let count = crate::sys::socket::receive_uninit(std::os::fd::AsFd::as_fd(socket), self.as_mut())?;
-            self.advance(count);
-            Ok(count)
-        }
-    }
-}
-
-impl<T: AsyncRead + Unpin> rt::Read for Compat<T> {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, mut room: ReadBufCursor<'_>) -> Poll<io::Result<()>> {
-        let chunk = &mut [0; CHUNK][..room.remaining().min(CHUNK)];
-        let count = ready!(Pin::new(&mut self.0).poll_read(cx, chunk))?;
-        room.put_slice(&chunk[..count]);
-        Poll::Ready(Ok(()))
-    }
-}
-
-/// The closure finds what has `AsyncWrite`.
-macro_rules! write_through {
-    (impl$(<$parameter:ident>)? for $type:ty, |$this:ident| $inner:expr, vectored: $vectored:literal) => {
-        impl$(<$parameter: AsyncWrite + Unpin>)? rt::Write for $type {
+/// The fields lead to what has the `futures-io` traits.
+macro_rules! forward {
+    (impl$(<$inner:ident>)? for $type:ty, self$(.$field:tt)*, vectored: $vectored:literal) => {
+        impl$(<$inner: AsyncRead + Unpin>)? rt::Read for $type {
             #[inline]
-            fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-                let $this = self.get_mut();
-                AsyncWrite::poll_write(Pin::new($inner), cx, bytes)
+            fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, cursor: ReadBufCursor<'_>) -> Poll<Result<()>> {
+                read_into(cursor, |buffer| AsyncRead::poll_read(Pin::new(&mut (*self.get_mut())$(.$field)*), cx, buffer))
+            }
+        }
+
+        impl$(<$inner: AsyncWrite + Unpin>)? rt::Write for $type {
+            #[inline]
+            fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<Result<usize>> {
+                AsyncWrite::poll_write(Pin::new(&mut (*self.get_mut())$(.$field)*), cx, bytes)
             }
 
             #[inline]
-            fn poll_write_vectored(
-                self: Pin<&mut Self>,
-                cx: &mut Context<'_>,
-                slices: &[IoSlice<'_>],
-            ) -> Poll<io::Result<usize>> {
-                let $this = self.get_mut();
-                AsyncWrite::poll_write_vectored(Pin::new($inner), cx, slices)
+            fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context<'_>, data: &[IoSlice]) -> Poll<Result<usize>> {
+                AsyncWrite::poll_write_vectored(Pin::new(&mut (*self.get_mut())$(.$field)*), cx, data)
             }
 
             fn is_write_vectored(&self) -> bool {
@@ -147,34 +116,31 @@ macro_rules! write_through {
             }
 
             #[inline]
-            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-                let $this = self.get_mut();
-                AsyncWrite::poll_flush(Pin::new($inner), cx)
+            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+                AsyncWrite::poll_flush(Pin::new(&mut (*self.get_mut())$(.$field)*), cx)
             }
 
-            fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-                let $this = self.get_mut();
-                AsyncWrite::poll_close(Pin::new($inner), cx)
+            fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+                AsyncWrite::poll_close(Pin::new(&mut (*self.get_mut())$(.$field)*), cx)
             }
         }
     };
 }
 
-write_through!(impl<T> for Compat<T>, |this| &mut this.0, vectored: false);
-
-macro_rules! socket_stream {
-    ($type:ty) => {
-        impl rt::Read for $type {
-            #[inline]
-            fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, mut room: ReadBufCursor<'_>) -> Poll<io::Result<()>> {
-                self.get_mut().reader.poll_into(cx, &mut room).map_ok(drop)
-            }
-        }
-
-        write_through!(impl for $type, |this| &mut this.writer, vectored: true);
-    };
-}
-
-socket_stream!(super::tcp::TcpStream);
+forward!(impl<T> for Compat<T>, self.0, vectored: false);
+forward!(impl for super::tcp::TcpStream, self, vectored: true);
 #[cfg(unix)]
-socket_stream!(super::unix::UnixStream);
+forward!(impl for super::unix::UnixStream, self, vectored: true);
+
+#[inline]
+fn read_into(mut cursor: ReadBufCursor<'_>, read: impl FnOnce(&mut [u8]) -> Poll<Result<usize>>) -> Poll<Result<()>> {
+    let len = cursor.remaining().min(LONGEST_READ);
+    // SAFETY: these bytes are the cursor's, and are initialised before they are lent or counted as filled.
+    unsafe {
+        let start = cursor.as_mut().as_mut_ptr().cast::<u8>();
+        start.write_bytes(0, len);
+        let count = ready!(read(std::slice::from_raw_parts_mut(start, len)))?;
+        cursor.advance(count.min(len));
+    }
+    Poll::Ready(Ok(()))
+}

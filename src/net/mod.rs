@@ -32,7 +32,6 @@ mod halves;
 pub mod hyper;
 mod methods;
 mod pipe;
-mod room;
 mod tcp;
 #[cfg(unix)]
 mod unix;

@@ -2,16 +2,15 @@
 
 use super::acceptor::Acceptor;
 use super::endpoint::Endpoint;
-use super::halves::{ReadHalf, WriteHalf};
-use super::methods::{socket, stream};
+use super::halves::{self, ReadHalf, WriteHalf};
 use crate::sys::socket as options;
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, ToSocketAddrs};
 
 /// A TCP socket that accepts connections. The [module](super) has an example.
-pub struct TcpListener(Acceptor);
+pub struct TcpListener(pub(super) Acceptor);
 
-/// A TCP connection. Dropping it closes it, and the system sends what has been written.
+/// A TCP connection. Dropping it closes it. On Linux it then stays open until the peer has taken what was written.
 ///
 /// ```
 /// use threadwell::net::{TcpListener, TcpStream};
@@ -29,10 +28,7 @@ pub struct TcpListener(Acceptor);
 /// assert_eq!(echoed.join()??, *b"ping");
 /// # Ok::<(), threadwell::Error>(())
 /// ```
-pub struct TcpStream {
-    pub(super) reader: ReadHalf,
-    pub(super) writer: WriteHalf,
-}
+pub struct TcpStream(pub(super) ReadHalf, pub(super) WriteHalf);
 
 impl TcpListener {
     /// Listens at the first of these addresses that can be bound, with the longest backlog that the system allows.
@@ -59,7 +55,7 @@ impl TcpListener {
             // A client that has no address has left already.
             let (endpoint, peer) = self.0.accept().await?;
             if let Some(peer) = peer.and_then(|peer| peer.as_ip()) {
-                return Ok((TcpStream::new(endpoint, true), peer));
+                return Ok((TcpStream::accepted(endpoint), peer));
             }
         }
     }
@@ -83,8 +79,8 @@ impl TcpStream {
         async move {
             let mut failure = no_address();
             for address in addresses? {
-                match Self::connect_to(address.into()).await {
-                    Ok(stream) => return Ok(stream),
+                match halves::connect(address.into()).await {
+                    Ok((reader, writer)) => return Ok(Self(reader, writer)),
                     Err(error) => failure = error,
                 }
             }
@@ -94,28 +90,30 @@ impl TcpStream {
 
     /// Takes over a connection, blocking or not. A graceful close treats it as one that was accepted.
     pub fn from_std(stream: std::net::TcpStream) -> io::Result<Self> {
-        Ok(Self::new(Endpoint::of_stream_socket(stream)?, true))
+        Endpoint::of_stream_socket(stream).map(Self::accepted)
     }
 
     /// The address of this end.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
-        options::local_address(self.reader.endpoint().socket())
+        options::local_address(self.0.shared.endpoint.socket())
     }
 
     /// The address of the other end.
     pub fn peer_addr(&self) -> io::Result<SocketAddr> {
-        options::peer_address(self.reader.endpoint().socket())
+        options::peer_address(self.0.shared.endpoint.socket())
     }
 
     /// With `true`, small writes are sent at once instead of being gathered (`TCP_NODELAY`).
     pub fn set_nodelay(&self, nodelay: bool) -> io::Result<()> {
-        options::set_nodelay(self.reader.endpoint().socket(), nodelay)
+        options::set_nodelay(self.0.shared.endpoint.socket(), nodelay)
+    }
+
+    fn accepted(endpoint: Endpoint) -> Self {
+        let (reader, writer) = halves::split(endpoint, true);
+        Self(reader, writer)
     }
 }
 
 fn no_address() -> io::Error {
     io::Error::new(ErrorKind::InvalidInput, "the name or list has no address")
 }
-
-socket!(TcpListener, |this| this.0.endpoint);
-stream!(TcpStream);

@@ -2,8 +2,7 @@
 
 use super::acceptor::Acceptor;
 use super::endpoint::Endpoint;
-use super::halves::{ReadHalf, WriteHalf};
-use super::methods::{socket, stream};
+use super::halves::{self, ReadHalf, WriteHalf};
 use crate::sys::address::Address;
 use crate::sys::socket as options;
 use std::io;
@@ -24,13 +23,10 @@ use std::path::Path;
 /// assert_eq!(server.join()??, 2);
 /// # Ok::<(), threadwell::Error>(())
 /// ```
-pub struct UnixListener(Acceptor);
+pub struct UnixListener(pub(super) Acceptor);
 
 /// A connection between Unix sockets. [`UnixListener`] has an example.
-pub struct UnixStream {
-    pub(super) reader: ReadHalf,
-    pub(super) writer: WriteHalf,
-}
+pub struct UnixStream(pub(super) ReadHalf, pub(super) WriteHalf);
 
 impl UnixListener {
     /// Listens at `path`, which must not exist.
@@ -63,7 +59,7 @@ impl UnixStream {
 
     /// Like [`connect`](Self::connect), also for an abstract name.
     pub async fn connect_addr(address: &SocketAddr) -> io::Result<Self> {
-        Self::connect_to(address.clone().into()).await
+        halves::connect(address.clone().into()).await.map(|(reader, writer)| Self(reader, writer))
     }
 
     /// Two sockets that are connected to each other. A graceful close ends the reads of neither.
@@ -82,12 +78,17 @@ impl UnixStream {
 
     /// The address of this end.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
-        or_unnamed(options::local_name(self.reader.endpoint().socket())?)
+        or_unnamed(options::local_name(self.0.shared.endpoint.socket())?)
     }
 
     /// The address of the other end.
     pub fn peer_addr(&self) -> io::Result<SocketAddr> {
-        or_unnamed(options::peer_name(self.reader.endpoint().socket())?)
+        or_unnamed(options::peer_name(self.0.shared.endpoint.socket())?)
+    }
+
+    fn new(endpoint: Endpoint, is_server: bool) -> Self {
+        let (reader, writer) = halves::split(endpoint, is_server);
+        Self(reader, writer)
     }
 }
 
@@ -97,6 +98,3 @@ fn or_unnamed(address: Option<Address>) -> io::Result<SocketAddr> {
         _ => SocketAddr::from_pathname(""),
     }
 }
-
-socket!(UnixListener, |this| this.0.endpoint);
-stream!(UnixStream);

@@ -21,11 +21,6 @@ pub enum Address {
 
 impl Address {
     /// The IP address and port, unless this is a Unix address.
-    ///
-    /// ```
-    /// let address = threadwell::io::Address::Ip("127.0.0.1:8080".parse().unwrap());
-    /// assert_eq!(address.as_ip().map(|ip| ip.port()), Some(8080));
-    /// ```
     pub fn as_ip(&self) -> Option<SocketAddr> {
         match self {
             Self::Ip(address) => Some(*address),

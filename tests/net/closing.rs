@@ -42,7 +42,7 @@ fn a_request_that_has_begun_is_read_handled_and_answered_in_full() {
     far.write_all(b"cd").unwrap();
     assert!(rest(far) == pattern(FLOOD));
     assert!(close.finish());
-    assert_eq!(result_of(handler).unwrap(), 0);
+    assert_eq!(result_of(handler).unwrap_err().kind(), ErrorKind::ConnectionAborted);
 }
 
 #[test]
@@ -64,21 +64,30 @@ fn a_handlers_own_connection_is_left_to_get_its_reply() {
 }
 
 #[test]
-fn a_reading_half_ends_once_the_writing_half_has_replied() {
-    let ((group, environment), (stream, mut far), asked) = (grouped(), pair(), Gate::new());
+fn a_split_stream_is_never_idle_so_a_pause_in_its_reply_loses_nothing() {
+    let ((group, environment), (stream, mut far), waits) = (grouped(), pair(), Gate::new());
     let (mut reader, mut writer) = stream.into_split();
-    environment.spawn_future(with!(asked => || async move {
-        while reader.read(&mut [0; 8]).await.unwrap() > 0 {
-            asked.open();
-        }
-    })());
-    far.write_all(b"?").unwrap();
-    asked.pass();
+    let read = environment.spawn_future(telling_of_wait(waits.clone(), async move {
+        writer.write_all(b"first part").await?;
+        reader.read(&mut [0; 8]).await
+    }));
+    waits.pass();
     let close = begin_close(&group);
     close.assert_blocked();
-    run(async move { writer.write_all(b"!").await }).unwrap();
+    far.write_all(b"?").unwrap();
     assert!(close.finish());
-    assert_eq!(rest(far), b"!");
+    assert_eq!(result_of(read).unwrap(), 1);
+}
+
+#[test]
+fn an_idle_read_fails_instead_of_passing_for_the_end_of_input() {
+    let ((group, environment), (mut stream, _far)) = (grouped(), pair());
+    let upload = environment.spawn_future(async move {
+        stream.write_all(b"go ahead").await?;
+        stream.read_to_end(&mut vec![]).await
+    });
+    assert!(begin_close(&group).finish());
+    assert_eq!(result_of(upload).unwrap_err().to_string(), "the cleanup group is closing");
 }
 
 #[test]

@@ -43,3 +43,12 @@ fn a_file_is_refused() {
     let error = PipeWriter::new(tempfile::tempfile().unwrap()).unwrap_err();
     assert_eq!((error.kind(), &*error.to_string()), (ErrorKind::InvalidInput, "the descriptor is not a pipe"));
 }
+
+#[cfg(unix)]
+#[test]
+fn the_wrong_end_is_refused() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    for error in [PipeReader::new(writer).unwrap_err(), PipeWriter::new(reader).unwrap_err()] {
+        assert_eq!(error.to_string(), "the descriptor is the other end of the pipe");
+    }
+}

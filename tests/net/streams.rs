@@ -120,6 +120,29 @@ fn closing_after_a_write_that_was_cut_short_resets_the_connection() {
     assert_eq!(far.read_to_end(&mut vec![]).unwrap_err().kind(), ErrorKind::ConnectionReset);
 }
 
+#[cfg(unix)]
+#[test]
+fn dropping_a_stream_whose_write_is_waiting_resets_the_connection() {
+    let ((mut stream, mut far), block) = (pair(), pattern(1 << 20));
+    run(async move { while poll_once(stream.write(&block)).await.is_some() {} });
+    assert_eq!(far.read_to_end(&mut vec![]).unwrap_err().kind(), ErrorKind::ConnectionReset);
+}
+
+#[cfg(all(target_os = "linux", not(threadwell_portable)))]
+#[test]
+fn input_before_or_after_a_drop_loses_no_output() {
+    let (mut near, mut far) = std_pair();
+    near.set_nonblocking(true).and(far.write_all(b"ab")).unwrap();
+    let sent: usize = std::iter::from_fn(|| near.write(&[0; 1 << 16]).ok()).sum();
+    let (pool, mut stream) = (Pool::new(), TcpStream::from_std(near).unwrap());
+    result_of(pool.spawn_future(async move { stream.read_exact(&mut [0]).await })).unwrap();
+    far.write_all(b"c").unwrap();
+    let shutdown = background(move || pool.shutdown());
+    shutdown.assert_blocked();
+    assert_eq!(rest(far).len(), sent);
+    shutdown.finish().unwrap();
+}
+
 #[test]
 fn writing_to_a_peer_that_has_gone_is_an_error() {
     let (mut stream, far) = pair();

@@ -87,9 +87,8 @@ fn transfer(descriptor: &Descriptor, op: &mut Op, may_block: bool) -> io::Result
             op.with_unfilled(limit, |slices| socket::receive(fd, &mut slices[0])).map(Some)
         }
         (_, true) => {
-            let message = op.with_unfilled(limit, |slices| socket::receive_message(fd, slices, peek))?;
-            op.truncated = message.truncated;
-            op.peer = if wants_sender { message.sender() } else { None };
+            let message = op.with_unfilled(limit, |slices| socket::receive_message(fd, slices, peek, wants_sender))?;
+            (op.truncated, op.peer) = (message.truncated, message.sender);
             Ok(Some(message.len))
         }
     }

@@ -82,6 +82,15 @@ impl<T: Send + 'static> Inner<T> {
     }
 }
 
+/// Has a socket linger that never had a request. Its input is discarded if its owner `has_read`.
+#[cfg(unix)]
+pub(crate) fn linger(pool: &crate::scheduler::Handle, descriptor: &Arc<Descriptor>, has_read: bool) {
+    let state = DescriptorState::<()>::new(pool, descriptor, false);
+    state.inner.lock().input = if has_read { Input::Ours } else { Input::Unclaimed };
+    state.close();
+    state.linger(descriptor);
+}
+
 impl<T: Send + 'static> DescriptorState<T> {
     /// Holds a socket open for as long as its close could lose written bytes. Call it when no request can follow.
     pub fn linger(&self, descriptor: &Arc<Descriptor>) {

@@ -29,6 +29,8 @@ use crate::sys::kind::Kind;
 use crate::sys::sync::{Mutex, MutexGuard};
 use crate::sys::transfer;
 use alarm::Alarm;
+#[cfg(unix)]
+pub(crate) use closing::linger;
 use closing::{Exchange, Input, Lingering};
 use queue::Queue;
 use std::io::{self, ErrorKind};

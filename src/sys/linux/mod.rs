@@ -1,7 +1,7 @@
 //! Linux.
 
+pub(super) mod calls;
 mod cores;
-pub(super) mod dialect;
 pub(crate) mod poller;
 mod probe;
 pub(crate) mod process;

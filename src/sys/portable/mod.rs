@@ -2,7 +2,7 @@
 //!
 //! `--cfg threadwell_portable` chooses it on Linux too, so that it can be tested there.
 
-pub(super) mod dialect;
+pub(super) mod calls;
 pub(crate) mod poller;
 #[cfg(target_vendor = "apple")]
 mod probe;

@@ -1,7 +1,7 @@
 //! Socket addresses in the system's form.
 
 use crate::sys::address::Address;
-use crate::sys::dialect;
+use crate::sys::calls;
 use rustix::net::{AddressFamily, SocketAddrAny, SocketAddrUnix};
 use std::ffi::OsStr;
 use std::io;
@@ -24,7 +24,7 @@ impl Address {
             Self::Ip(address) => Ok((*address).into()),
             Self::Unix(address) => match address.as_pathname() {
                 Some(path) => Ok(SocketAddrUnix::new(path)?.into()),
-                None => dialect::abstract_to_system(address),
+                None => calls::abstract_to_system(address),
             },
         }
     }
@@ -37,7 +37,7 @@ impl Address {
         let address = SocketAddrUnix::try_from(address).ok()?;
         match address.path_bytes() {
             Some(path) => unix::SocketAddr::from_pathname(OsStr::from_bytes(path)).ok(),
-            None => dialect::abstract_from_system(&address),
+            None => calls::abstract_from_system(&address),
         }
         .filter(|address| !address.is_unnamed())
         .map(Self::from)

@@ -10,7 +10,7 @@
 
 use super::{closing, readiness, socket, transfer};
 use crate::sys::address::Address;
-use crate::sys::dialect;
+use crate::sys::calls;
 use crate::sys::fork::Generation;
 use crate::sys::interest::Interest;
 use crate::sys::kind::{FileMode, Kind};
@@ -48,7 +48,7 @@ pub(crate) struct Descriptor {
 impl Descriptor {
     pub(crate) fn new(fd: OwnedFd) -> io::Result<Self> {
         let flags = fs::fcntl_getfl(&fd)?;
-        if flags.intersects(dialect::ONLY_A_PATH) {
+        if flags.intersects(calls::ONLY_A_PATH) {
             return Err(Errno::BADF.into());
         }
         let kind = match FileType::from_raw_mode(fs::fstat(&fd)?.st_mode) {
@@ -57,7 +57,7 @@ impl Descriptor {
                 readable: flags & OFlags::RWMODE != OFlags::WRONLY,
                 writable: flags & OFlags::RWMODE != OFlags::RDONLY,
                 append: flags.contains(OFlags::APPEND),
-                direct: flags.intersects(dialect::DIRECT),
+                direct: flags.intersects(calls::DIRECT),
             }),
             FileType::Socket if sockopt::socket_type(&fd)? != SocketType::STREAM => Kind::MessageSocket,
             FileType::Socket => Kind::ByteSocket,
@@ -69,7 +69,7 @@ impl Descriptor {
 
     /// For a caller that knows the kind, which saves three calls.
     pub(crate) fn of_kind(fd: OwnedFd, kind: Kind) -> io::Result<Self> {
-        dialect::prepare(fd.as_fd(), kind)?;
+        calls::prepare(fd.as_fd(), kind)?;
         let is_terminal = kind == Kind::Special && fd.is_terminal();
         Ok(Self {
             fd: Some(fd),
@@ -95,7 +95,7 @@ impl Descriptor {
             return Err(ErrorKind::WouldBlock.into());
         }
         self.call(Interest::READABLE, may_block, |fd, flagged| match flagged {
-            true => dialect::read_without_waiting(fd, slices, at),
+            true => calls::read_without_waiting(fd, slices, at),
             false => transfer::read(fd, slices, at),
         })
     }
@@ -104,7 +104,7 @@ impl Descriptor {
     pub(crate) fn write(&self, slices: &[IoSlice<'_>], at: Option<u64>, may_block: bool) -> io::Result<Option<usize>> {
         self.call(Interest::WRITABLE, may_block, |fd, flagged| {
             let write = || match flagged {
-                true => dialect::write_without_waiting(fd, slices, at),
+                true => calls::write_without_waiting(fd, slices, at),
                 false => transfer::write(fd, slices, at),
             };
             if self.kind == Kind::Pipe { transfer::without_sigpipe(write) } else { write() }
@@ -124,6 +124,12 @@ impl Descriptor {
         socket::accept(fd)
     }
 
+    /// Returns true for the end of a pipe that can never do this, and so is never ready.
+    pub(crate) fn is_wrong_end(&self, interest: Interest) -> bool {
+        let wrong = if interest == Interest::READABLE { OFlags::WRONLY } else { OFlags::RDONLY };
+        fs::fcntl_getfl(self).is_ok_and(|flags| flags & OFlags::RWMODE == wrong)
+    }
+
     /// How much a blocking write takes at once, when the descriptor is writable.
     pub(crate) fn nonblocking_len(&self) -> usize {
         match self.kind {
@@ -135,7 +141,7 @@ impl Descriptor {
 
     /// How many written bytes the peer has yet to take, where the system can tell.
     pub(crate) fn unsent(&self) -> usize {
-        if self.kind == Kind::ByteSocket { dialect::unsent(self.as_fd()) } else { 0 }
+        if self.kind == Kind::ByteSocket { calls::unsent(self.as_fd()) } else { 0 }
     }
 
     /// As `unsent`, if that is not zero, this is a live TCP connection, and no reset has been asked for.
@@ -148,7 +154,7 @@ impl Descriptor {
     /// unacknowledged is not worth delaying the end of the stream for, unless input makes a reset certain.
     pub(crate) fn output_at_risk(&self) -> Option<(usize, bool)> {
         let left = self.undelivered().filter(|_| !self.generation.is_inherited())?;
-        let has_backlog = dialect::has_backlog(self.as_fd());
+        let has_backlog = calls::has_backlog(self.as_fd());
         (has_backlog || self.input_len() > 0).then_some((left, has_backlog))
     }
 
@@ -207,13 +213,10 @@ impl Descriptor {
                 result => return result.map(Some),
             }
         }
-        if let Some(private) = self.private.get_or_init(|| dialect::reopen_nonblocking(fd)) {
+        if let Some(private) = self.private.get_or_init(|| calls::reopen_nonblocking(fd)) {
             return call(private.as_fd(), false).map(Some);
         }
-        let flags = fs::fcntl_getfl(fd)?;
-        // The wrong end of a pipe is never ready, and fails without blocking.
-        let wrong_end = if interest == Interest::READABLE { OFlags::WRONLY } else { OFlags::RDONLY };
-        if flags.contains(OFlags::NONBLOCK) || flags & OFlags::RWMODE == wrong_end {
+        if fs::fcntl_getfl(fd)?.contains(OFlags::NONBLOCK) || self.is_wrong_end(interest) {
             call(fd, false).map(Some)
         } else if readiness::is_ready(fd, interest) {
             may_block.then(|| call(fd, false)).transpose()

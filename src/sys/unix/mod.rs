@@ -1,4 +1,4 @@
-//! What every Unix does alike. Where they differ, the chosen system's `dialect` has the last word.
+//! What every Unix does alike. Where they differ, the chosen system's `calls` have the last word.
 
 mod address;
 #[cfg(not(target_vendor = "apple"))]

@@ -2,16 +2,16 @@
 
 use super::stdio::above_stdio;
 use crate::sys::address::Address;
-use crate::sys::dialect;
 use crate::sys::interest::Interest;
+use crate::sys::{IS_LINUX, calls};
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
-use rustix::io::Errno;
-use rustix::net::{self, RecvFlags, ReturnFlags, SendFlags, SocketAddrAny, sockopt};
+use rustix::io::{Errno, FdFlags, fcntl_setfd, ioctl_fionbio};
+use rustix::net::{self, RecvFlags, ReturnFlags, SendFlags, sockopt};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::net::SocketAddr;
 use std::os::fd::{BorrowedFd, OwnedFd};
 
-const SEND: SendFlags = SendFlags::DONTWAIT.union(dialect::NO_SIGNAL);
+const SEND: SendFlags = SendFlags::DONTWAIT.union(calls::NO_SIGNAL);
 /// Linux says EAGAIN when it has no port left to give a socket, but no event would tell of a free one.
 const NO_PORT: Errno = Errno::ADDRNOTAVAIL;
 
@@ -19,13 +19,7 @@ const NO_PORT: Errno = Errno::ADDRNOTAVAIL;
 pub(crate) struct Message {
     pub(crate) len: usize,
     pub(crate) truncated: bool,
-    sender: Option<SocketAddrAny>,
-}
-
-impl Message {
-    pub(crate) fn sender(&self) -> Option<Address> {
-        self.sender.clone().and_then(Address::from_system)
-    }
+    pub(crate) sender: Option<Address>,
 }
 
 /// The cheapest receive, for when neither sender nor truncation matters.
@@ -34,15 +28,16 @@ pub(crate) fn receive(fd: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize
     Ok(net::recv(fd, buffer, RecvFlags::DONTWAIT)?.0)
 }
 
-#[cfg(feature = "hyper")]
-pub(crate) fn receive_uninit(fd: BorrowedFd<'_>, buffer: &mut [std::mem::MaybeUninit<u8>]) -> io::Result<usize> {
-    Ok(net::recv(fd, buffer, RecvFlags::DONTWAIT)?.0.0.len())
-}
-
-pub(crate) fn receive_message(fd: BorrowedFd<'_>, slices: &mut [IoSliceMut<'_>], peek: bool) -> io::Result<Message> {
+pub(crate) fn receive_message(
+    fd: BorrowedFd<'_>,
+    slices: &mut [IoSliceMut<'_>],
+    peek: bool,
+    wants_sender: bool,
+) -> io::Result<Message> {
     let flags = if peek { RecvFlags::DONTWAIT | RecvFlags::PEEK } else { RecvFlags::DONTWAIT };
     let message = net::recvmsg(fd, slices, &mut Default::default(), flags)?;
-    Ok(Message { len: message.bytes, truncated: message.flags.contains(ReturnFlags::TRUNC), sender: message.address })
+    let sender = message.address.filter(|_| wants_sender).and_then(Address::from_system);
+    Ok(Message { len: message.bytes, truncated: message.flags.contains(ReturnFlags::TRUNC), sender })
 }
 
 #[inline]
@@ -75,7 +70,11 @@ pub(super) fn is_idle_listener(fd: BorrowedFd<'_>) -> bool {
 /// The listener must be non-blocking. The new socket blocks, as the standard library's would.
 pub(super) fn accept(fd: BorrowedFd<'_>) -> io::Result<(OwnedFd, Option<Address>)> {
     loop {
-        match dialect::accept(fd) {
+        #[cfg(not(target_vendor = "apple"))]
+        let accepted = net::acceptfrom_with(fd, net::SocketFlags::CLOEXEC);
+        #[cfg(target_vendor = "apple")]
+        let accepted = net::acceptfrom(fd);
+        match accepted {
             // That client gave up while it waited; the next may not have.
             Err(Errno::CONNABORTED | Errno::PROTO) => {}
             // Linux reports a new connection's network error here. EOPNOTSUPP is one too, but may be the listener's.
@@ -84,6 +83,10 @@ pub(super) fn accept(fd: BorrowedFd<'_>) -> io::Result<(OwnedFd, Option<Address>
             Err(Errno::NONET) => {}
             accepted => {
                 let (socket, peer) = accepted?;
+                // Elsewhere it may have taken after the listener.
+                if !IS_LINUX {
+                    fcntl_setfd(&socket, FdFlags::CLOEXEC).and(ioctl_fionbio(&socket, false))?;
+                }
                 return Ok((above_stdio(socket)?, peer.and_then(Address::from_system)));
             }
         }
@@ -93,8 +96,9 @@ pub(super) fn accept(fd: BorrowedFd<'_>) -> io::Result<(OwnedFd, Option<Address>
 /// Begins to connect or, if that has `begun`, asks how it went. `WouldBlock` means that it goes on.
 pub(crate) fn connect(fd: BorrowedFd<'_>, to: &Address, begun: bool) -> io::Result<()> {
     let (is_ip, to, mode) = (to.as_ip().is_some(), to.to_system()?, fcntl_getfl(fd)?);
-    if begun {
-        dialect::check_connect(fd)?;
+    // On Linux a second connect reports how the first failed. Elsewhere it may give any error, or even succeed.
+    if begun && !IS_LINUX {
+        sockopt::socket_error(fd)??;
     }
     fcntl_setfl(fd, mode | OFlags::NONBLOCK)?;
     let mut outcome = net::connect(fd, &to);
@@ -121,7 +125,12 @@ pub fn stop_lingering(socket: BorrowedFd<'_>) {
 }
 
 pub(crate) fn open_stream(address: &Address) -> io::Result<OwnedFd> {
-    above_stdio(dialect::open_stream(address.family())?)
+    #[cfg(not(target_vendor = "apple"))]
+    let socket = net::socket_with(address.family(), net::SocketType::STREAM, net::SocketFlags::CLOEXEC, None)?;
+    #[cfg(target_vendor = "apple")]
+    let socket = net::socket(address.family(), net::SocketType::STREAM, None)
+        .and_then(|socket| fcntl_setfd(&socket, FdFlags::CLOEXEC).map(|()| socket))?;
+    above_stdio(socket)
 }
 
 /// With the longest backlog. The standard library's is 128, and the clients beyond it would wait a second or more.

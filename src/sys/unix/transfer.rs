@@ -1,6 +1,8 @@
 //! Reads and writes of files, pipes and devices. Without an offset they use the descriptor's own position.
 
-use crate::sys::dialect;
+pub(crate) use crate::sys::calls::is_in_memory;
+
+use crate::sys::calls;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::BorrowedFd;
 use std::{mem, ptr};
@@ -27,7 +29,7 @@ pub(crate) fn is_aborted(error: &io::Error) -> bool {
 pub(crate) fn read(fd: BorrowedFd<'_>, slices: &mut [IoSliceMut<'_>], offset: Option<u64>) -> io::Result<usize> {
     Ok(match (slices, offset) {
         ([slice], Some(offset)) => rustix::io::pread(fd, &mut **slice, offset),
-        (slices, Some(offset)) => dialect::read_vectored_at(fd, slices, offset),
+        (slices, Some(offset)) => calls::read_vectored_at(fd, slices, offset),
         (slices, None) => rustix::io::readv(fd, slices),
     }?)
 }
@@ -35,22 +37,17 @@ pub(crate) fn read(fd: BorrowedFd<'_>, slices: &mut [IoSliceMut<'_>], offset: Op
 /// Reads only what the page cache holds: `WouldBlock` if that is nothing, `Unsupported` if the file cannot tell.
 #[inline]
 pub(crate) fn read_cached(fd: BorrowedFd<'_>, slices: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
-    match dialect::read_without_waiting(fd, slices, Some(offset))? {
+    match calls::read_without_waiting(fd, slices, Some(offset))? {
         // Linux 5.9 and 5.10 can report an end of file where there is none.
         0 if offset < rustix::fs::fstat(fd)?.st_size as u64 => Err(io::ErrorKind::WouldBlock.into()),
         count => Ok(count),
     }
 }
 
-/// Returns true if the file has no disk behind it, so that a read waits no more than any use of memory does.
-pub(crate) fn is_in_memory(fd: BorrowedFd<'_>) -> bool {
-    dialect::is_in_memory(fd)
-}
-
 pub(crate) fn write(fd: BorrowedFd<'_>, slices: &[IoSlice<'_>], offset: Option<u64>) -> io::Result<usize> {
     Ok(match (slices, offset) {
         ([slice], Some(offset)) => rustix::io::pwrite(fd, slice, offset),
-        (_, Some(offset)) => dialect::write_vectored_at(fd, slices, offset),
+        (_, Some(offset)) => calls::write_vectored_at(fd, slices, offset),
         (_, None) => rustix::io::writev(fd, slices),
     }?)
 }
@@ -69,7 +66,7 @@ pub fn without_sigpipe(write: impl FnOnce() -> io::Result<usize>) -> io::Result<
         libc::pthread_sigmask(libc::SIG_BLOCK, &sigpipe, &mut mask);
         let written = write();
         if written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-            dialect::take_if_pending(&sigpipe);
+            calls::take_if_pending(&sigpipe);
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut());
         written
@@ -77,5 +74,5 @@ pub fn without_sigpipe(write: impl FnOnce() -> io::Result<usize>) -> io::Result<
 }
 
 pub(crate) fn sync(fd: BorrowedFd<'_>, data_only: bool) -> io::Result<()> {
-    Ok(if data_only { dialect::sync_data(fd) } else { dialect::sync_all(fd) }?)
+    Ok(if data_only { calls::sync_data(fd) } else { calls::sync_all(fd) }?)
 }

@@ -7,7 +7,7 @@ use crate::sys::kind::Kind;
 use crate::sys::stdio::above_stdio;
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::{Errno, ReadWriteFlags, Result};
-use rustix::net::{self, AddressFamily, SendFlags, SocketAddrAny, SocketAddrUnix, SocketFlags};
+use rustix::net::{SendFlags, SocketAddrAny, SocketAddrUnix};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
@@ -41,8 +41,8 @@ pub(in crate::sys) fn write_without_waiting(
     rustix::io::pwritev2(fd, slices, at.unwrap_or(AT_POSITION), ReadWriteFlags::NOWAIT).map_err(flag_error)
 }
 
-/// A block device's node is on such a file system, but its contents are not.
-pub(in crate::sys) fn is_in_memory(fd: BorrowedFd<'_>) -> bool {
+/// Returns true if the file has no disk behind it. A block device's node is on such a file system, but its contents are not.
+pub(crate) fn is_in_memory(fd: BorrowedFd<'_>) -> bool {
     const TMPFS: fs::FsWord = 0x0102_1994;
     fs::fstatfs(fd).is_ok_and(|system| system.f_type == TMPFS)
         && fs::fstat(fd).is_ok_and(|status| FileType::from_raw_mode(status.st_mode) == FileType::RegularFile)
@@ -94,19 +94,6 @@ pub(in crate::sys) fn prepare(_: BorrowedFd<'_>, _: Kind) -> Result<()> {
 pub(in crate::sys) fn take_if_pending(signal: &libc::sigset_t) {
     // SAFETY: all zeroes is a valid time, and the details may be left out.
     unsafe { libc::sigtimedwait(signal, std::ptr::null_mut(), &std::mem::zeroed()) };
-}
-
-pub(in crate::sys) fn open_stream(family: AddressFamily) -> Result<OwnedFd> {
-    net::socket_with(family, net::SocketType::STREAM, SocketFlags::CLOEXEC, None)
-}
-
-pub(in crate::sys) fn accept(listener: BorrowedFd<'_>) -> Result<(OwnedFd, Option<SocketAddrAny>)> {
-    net::acceptfrom_with(listener, SocketFlags::CLOEXEC)
-}
-
-/// Connecting again reports how the first try failed.
-pub(in crate::sys) fn check_connect(_: BorrowedFd<'_>) -> Result<()> {
-    Ok(())
 }
 
 pub(in crate::sys) fn abstract_to_system(address: &unix::SocketAddr) -> io::Result<SocketAddrAny> {

@@ -8,8 +8,8 @@ pub(in crate::sys) use rustix::fs::{fcntl_fullfsync as sync_all, fcntl_fullfsync
 
 use crate::sys::kind::Kind;
 use rustix::fs::OFlags;
-use rustix::io::{Errno, FdFlags, Result, fcntl_setfd, ioctl_fionbio};
-use rustix::net::{self, AddressFamily, SendFlags, SocketAddrAny, SocketAddrUnix};
+use rustix::io::{Errno, Result};
+use rustix::net::{SendFlags, SocketAddrAny, SocketAddrUnix};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net as unix;
@@ -76,7 +76,7 @@ pub(in crate::sys) fn prepare(fd: BorrowedFd<'_>, kind: Kind) -> Result<()> {
     }
     // SAFETY: this command takes an integer. It fails only for a socket that is shut down in both directions.
     unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&fd), F_SETNOSIGPIPE, 1) };
-    if kind == Kind::Pipe { Ok(()) } else { ioctl_fionbio(fd, true) }
+    if kind == Kind::Pipe { Ok(()) } else { rustix::io::ioctl_fionbio(fd, true) }
 }
 
 /// `signal` holds just SIGPIPE, which is blocked.
@@ -90,31 +90,6 @@ pub(in crate::sys) fn take_if_pending(signal: &libc::sigset_t) {
     }
 }
 
-#[cfg(not(target_vendor = "apple"))]
-pub(in crate::sys) fn open_stream(family: AddressFamily) -> Result<OwnedFd> {
-    net::socket_with(family, net::SocketType::STREAM, net::SocketFlags::CLOEXEC, None)
-}
-
-#[cfg(target_vendor = "apple")]
-pub(in crate::sys) fn open_stream(family: AddressFamily) -> Result<OwnedFd> {
-    let socket = net::socket(family, net::SocketType::STREAM, None)?;
-    fcntl_setfd(&socket, FdFlags::CLOEXEC).map(|()| socket)
-}
-
-pub(in crate::sys) fn accept(listener: BorrowedFd<'_>) -> Result<(OwnedFd, Option<SocketAddrAny>)> {
-    #[cfg(not(target_vendor = "apple"))]
-    let (socket, peer) = net::acceptfrom_with(listener, net::SocketFlags::CLOEXEC)?;
-    #[cfg(target_vendor = "apple")]
-    let (socket, peer) = net::acceptfrom(listener)?;
-    // It may have taken after the listener.
-    fcntl_setfd(&socket, FdFlags::CLOEXEC).and(ioctl_fionbio(&socket, false)).map(|()| (socket, peer))
-}
-
-/// Connecting again after a failure may give any error, or even succeed.
-pub(in crate::sys) fn check_connect(fd: BorrowedFd<'_>) -> Result<()> {
-    net::sockopt::socket_error(fd)?
-}
-
 /// Only Linux has abstract names, so this one has no name at all.
 pub(in crate::sys) fn abstract_to_system(_: &unix::SocketAddr) -> io::Result<SocketAddrAny> {
     Err(Errno::DESTADDRREQ.into())
@@ -124,6 +99,6 @@ pub(in crate::sys) fn abstract_from_system(_: &SocketAddrUnix) -> Option<unix::S
     None
 }
 
-pub(in crate::sys) fn is_in_memory(_: BorrowedFd<'_>) -> bool {
+pub(crate) fn is_in_memory(_: BorrowedFd<'_>) -> bool {
     false
 }
