@@ -135,11 +135,9 @@ impl Op {
         op
     }
 
-    /// Leaves only the kind of operation and the offset behind.
-    #[inline(always)]
-    pub fn take(&mut self) -> Self {
-        let rest = Self { offset: self.offset, ..Self::new(self.operation, Buffer::default(), Vec::new()) };
-        std::mem::replace(self, rest)
+    /// Stands in for one that is elsewhere.
+    pub fn blank() -> Self {
+        Self::new(Operation::Readable, Buffer::default(), Vec::new())
     }
 
     /// The error of an operation that is not accepted.

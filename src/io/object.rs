@@ -230,8 +230,9 @@ impl<T: Send + 'static> Io<T> {
 
     /// Calls `ended` if the request ends at once.
     #[inline(always)]
-    fn start_then(&self, Request { mut op, value }: Request<T>, ended: impl FnOnce(Completion<T>)) -> RequestId {
-        let object = &*self.owner;
+    fn start_then(&self, mut request: Request<T>, ended: impl FnOnce(Completion<T>)) -> RequestId {
+        // Taking it apart here would copy it.
+        let (object, op) = (&*self.owner, &mut request.op);
         op.patient = true;
         // While its group or pool closes gracefully, a connection that is told so may still say goodbye.
         let is_last_word =
@@ -244,17 +245,17 @@ impl<T: Send + 'static> Io<T> {
         let started = match op.operation {
             Operation::Read if op.buffers_exhausted() => Ok(Err(no_room())),
             Operation::Accept if object.any().is_closing_gracefully() => Ok(Err(transfer::error(ABORTED))),
-            Operation::Read if file::reads_need_job(&self.descriptor) && self.may_leave_to_callback(&op) => {
-                queue::post(object, Completion { unread_at: op.offset, ..Completion::new(&mut op, Ok(()), value) });
+            Operation::Read if file::reads_need_job(&self.descriptor) && self.may_leave_to_callback(op) => {
+                queue::post(object, Completion { unread_at: op.offset, ..Completion::new(op, Ok(()), request.value) });
                 return RequestId(None);
             }
-            _ => object.state.try_now(&self.descriptor, &mut op),
+            _ => object.state.try_now(&self.descriptor, op),
         };
         let mut id = RequestId(None);
         match started {
-            Ok(result) => ended(Completion::new(&mut op, result, value)),
+            Ok(result) => ended(Completion::new(op, result, request.value)),
             // Under the state's lock, so a cancel either refuses the request or finds it.
-            Err(locked) if queue::expect(object) => match object.state.enqueue(locked, op, value) {
+            Err(locked) if queue::expect(object) => match object.state.enqueue(locked, request.op, request.value) {
                 Started::Pending(pending) => id = pending,
                 Started::Done(done) => {
                     ended(done);
@@ -265,7 +266,7 @@ impl<T: Send + 'static> Io<T> {
                 op.refuse(&self.descriptor);
                 // Before the value, whose destructor is user code.
                 drop((locked, admitted));
-                drop(value);
+                drop(request);
             }
         }
         if object.any().is_closing_gracefully() {

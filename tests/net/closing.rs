@@ -1,4 +1,4 @@
-//! The graceful close, of futures and of `Io` objects.
+//! GROUP-10: the graceful close, of futures and of `Io` objects.
 
 use crate::support::*;
 use crate::with;

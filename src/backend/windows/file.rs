@@ -44,7 +44,10 @@ pub(crate) fn run_blocking(reactor: &Arc<Reactor>, offloaded: &mut Offloaded) ->
     loop {
         let call = Arc::new(Overlapped::new(descriptor.as_handle(), next_call(op), op.next_offset(), Notify::Port));
         let (number, descriptor, client) = (*number, descriptor.clone(), client.clone());
-        reactor.add_file_call(call.clone(), Offloaded { op: op.take(), number, descriptor, client });
+        reactor.add_file_call(
+            call.clone(),
+            Offloaded { op: std::mem::replace(op, Op::blank()), number, descriptor, client },
+        );
         // SAFETY: the reactor keeps the call and its operation, which holds the descriptor and the buffer.
         if !unsafe { call.start() } {
             return Progress::Pending;

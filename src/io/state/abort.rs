@@ -3,8 +3,8 @@
 use super::alarm::{Alarm, Alarmed};
 use super::closing::Exchange;
 use super::queue::{Entry, Queue};
-use super::{DescriptorState, Ended, Inner, Locked, poll};
-use crate::backend::{BUDGET, Direction, Operation, Stoppable};
+use super::{DescriptorState, Inner, Locked, poll};
+use crate::backend::{Direction, Operation, Stoppable};
 use crate::io::request::RequestId;
 use crate::scheduler::Handle;
 use crate::sys::transfer::{self, ABORTED, TIMED_OUT};
@@ -146,9 +146,9 @@ impl<T: Send + 'static> DescriptorState<T> {
             let result = source.as_mut().filter(|_| has_begun).and_then(|it| it.cancel(&mut entry.op, last_try));
             count += usize::from(result.is_none());
             let result = result.unwrap_or_else(|| Err(transfer::error(code)));
-            ended.push(Ended(self.end(&mut inner, direction, index, result, &pool), pool));
+            ended.push((self.end(&mut inner, direction, index, result, &pool), pool));
         }
-        self.advance(inner, direction, BUDGET, ended);
+        self.deliver_and_advance(inner, direction, ended);
         count
     }
 }

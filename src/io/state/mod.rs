@@ -77,16 +77,6 @@ pub(super) struct Inner<T: Send + 'static> {
 
 type Locked<'a, T> = MutexGuard<'a, Inner<T>>;
 
-/// A request on its way to the sink, and the pool that counts it.
-struct Ended<T>(Completion<T>, Arc<Handle>);
-
-/// What a request needs once the lock is released.
-enum Step<T> {
-    Deliver(Ended<T>),
-    Poll(Arc<Handle>),
-    Offload(Offloaded, Arc<Handle>),
-}
-
 impl<T: Send + 'static> DescriptorState<T> {
     pub fn new(pool: &Handle, descriptor: &Arc<Descriptor>, fails_behind_partial: bool) -> Arc<Self> {
         pool.generation.assert_own();
@@ -171,35 +161,46 @@ impl<T: Send + 'static> DescriptorState<T> {
         let deadline = op.timeout.and_then(|timeout| pool.now().checked_add(timeout));
         let is_next = inner.queue(direction).push(number, op, value, deadline);
         let step = if is_next { self.step(&mut inner, direction, &mut budget) } else { None };
-        if let Some(Step::Deliver(Ended(completion, _))) = step {
-            pool.backend().note_delivered(1);
-            return Started::Done(completion);
+        match step {
+            Some((index, Progress::Done(result))) => {
+                let completion = self.end(&mut inner, direction, index, result, &pool);
+                pool.backend().note_delivered(1);
+                return Started::Done(completion);
+            }
+            Some((index, Progress::NeedsThread)) => {
+                let offloaded = self.offload(&mut inner, direction, index);
+                self.unlock_with_alarm(inner, deadline);
+                self.submit(offloaded, &pool);
+            }
+            _ => {
+                self.unlock_with_alarm(inner, deadline);
+                step.inspect(|_| poll(&pool));
+            }
         }
-        self.unlock_with_alarm(inner, deadline);
-        step.into_iter().for_each(|step| self.finish_step(step));
         shutdown.into_iter().for_each(|discard| self.shut_down(discard));
         Started::Pending(RequestId(Some((direction, number))))
     }
 
-    /// Delivers what has `ended`, and steps through the queue as far as it goes. Whoever makes room in one calls it.
-    #[inline(always)]
-    fn advance<'a>(
-        &'a self,
-        mut inner: Locked<'a, T>,
-        direction: Direction,
-        mut budget: usize,
-        ended: impl IntoIterator<Item = Ended<T>>,
-    ) {
-        let mut ended = Some(ended);
-        loop {
-            let step = self.step(&mut inner, direction, &mut budget);
-            let has_more = !matches!(step, Some(Step::Poll(_))) && inner.queue(direction).next(self.kind).is_some();
-            let unused = if self.is_closed() && inner.len() == 0 { inner.source.take() } else { None };
-            drop(inner);
-            // This may close the descriptor, which the sink can then rely on.
-            drop(unused);
-            ended.take().into_iter().flatten().for_each(|ended| self.deliver(ended));
-            step.into_iter().for_each(|step| self.finish_step(step));
+    /// Steps through the queue as far as it goes. Whoever makes room in one calls it.
+    fn advance<'a>(&'a self, mut inner: Locked<'a, T>, direction: Direction, mut budget: usize) {
+        while let Some((index, progress)) = self.step(&mut inner, direction, &mut budget) {
+            let (pool, has_more) = (inner.pool.clone(), inner.queue(direction).len() > 1);
+            match progress {
+                Progress::Done(result) => {
+                    let completion = self.end(&mut inner, direction, index, result, &pool);
+                    self.unlock(inner);
+                    self.deliver(completion, &pool);
+                }
+                Progress::NeedsThread => {
+                    let offloaded = self.offload(&mut inner, direction, index);
+                    drop(inner);
+                    self.submit(offloaded, &pool);
+                }
+                Progress::Pending => {
+                    drop(inner);
+                    return poll(&pool);
+                }
+            }
             if !has_more {
                 return;
             }
@@ -207,42 +208,33 @@ impl<T: Send + 'static> DescriptorState<T> {
         }
     }
 
-    /// Takes the queue's next request as far as it goes without waiting.
+    /// Takes the queue's next request as far as it goes without waiting, and returns its index too.
     #[inline(always)]
-    fn step(&self, inner: &mut Inner<T>, direction: Direction, budget: &mut usize) -> Option<Step<T>> {
+    fn step(&self, inner: &mut Inner<T>, direction: Direction, budget: &mut usize) -> Option<(usize, Progress)> {
         let index = inner.queue(direction).next(self.kind)?;
-        let progress = if inner.is_behind_partial(direction, index) {
-            Progress::Done(Err(io::Error::new(ErrorKind::ConnectionAborted, "the write before it was cut short")))
+        if inner.is_behind_partial(direction, index) {
+            let error = io::Error::new(ErrorKind::ConnectionAborted, "the write before it was cut short");
+            return Some((index, Progress::Done(Err(error))));
         } else if self.is_file() {
-            Progress::NeedsThread
-        } else {
-            let (op, source) = (&mut inner.queues[direction as usize][index].op, inner.source.as_mut()?);
-            op.budget = *budget;
-            let progress = source.advance(inner.pool.backend(), op);
-            *budget = op.budget;
-            progress
-        };
-        let pool = inner.pool.clone();
-        Some(match progress {
-            Progress::Done(result) => Step::Deliver(Ended(self.end(inner, direction, index, result, &pool), pool)),
-            Progress::Pending => Step::Poll(pool),
-            Progress::NeedsThread => {
-                let (op, number) = inner.queue(direction).offload(index, self.kind, pool.clone());
-                let descriptor = inner.source().descriptor.clone();
-                Step::Offload(Offloaded { op, number, descriptor, client: self.shared() }, pool)
-            }
-        })
+            return Some((index, Progress::NeedsThread));
+        }
+        let (op, source) = (&mut inner.queues[direction as usize][index].op, inner.source.as_mut()?);
+        op.budget = *budget;
+        let progress = source.advance(inner.pool.backend(), op);
+        *budget = op.budget;
+        Some((index, progress))
     }
 
-    #[inline(always)]
-    fn finish_step(&self, step: Step<T>) {
-        match step {
-            Step::Deliver(ended) => self.deliver(ended),
-            Step::Poll(pool) => poll(&pool),
-            Step::Offload(offloaded, pool) => match file::submit(pool.backend(), offloaded) {
-                None => poll(&pool),
-                Some(offloaded) => self.submit_blocking(offloaded, &pool),
-            },
+    fn offload(&self, inner: &mut Inner<T>, direction: Direction, index: usize) -> Offloaded {
+        let (mut op, pool) = (Op::blank(), inner.pool.clone());
+        let number = inner.queue(direction).offload(index, self.kind, pool, &mut op);
+        Offloaded { op, number, descriptor: inner.source().descriptor.clone(), client: self.shared() }
+    }
+
+    fn submit(&self, offloaded: Offloaded, pool: &Arc<Handle>) {
+        match file::submit(pool.backend(), offloaded) {
+            None => poll(pool),
+            Some(offloaded) => self.submit_blocking(offloaded, pool),
         }
     }
 
@@ -266,32 +258,49 @@ impl<T: Send + 'static> DescriptorState<T> {
             };
             budget = offloaded.op.budget;
             let mut inner = self.inner.lock();
-            let ended = self.take_back(&mut inner, &mut offloaded, result);
+            let (index, counting) = inner.queue(direction).take_back(offloaded.number, &mut offloaded.op);
+            let cancelled = inner.queue(direction)[index].cancelled;
+            let Some(result) = result.or_else(|| Some(Err(transfer::error(cancelled?)))) else {
+                drop(offloaded);
+                return self.advance(inner, direction, budget);
+            };
+            let completion = self.end(&mut inner, direction, index, result, &counting);
             let goes_on = self.is_file() && budget > 0 && Arc::ptr_eq(pool, &inner.pool);
             let queue = inner.queue(direction);
             let only_copies = |&index: &usize| !file::waits_for_device(&offloaded.descriptor, &queue[index].op);
             let Some(index) = queue.next(self.kind).filter(|index| goes_on && only_copies(index)) else {
                 drop(offloaded);
-                return self.advance(inner, direction, budget, ended);
+                return self.deliver_and_advance(inner, direction, [(completion, counting)]);
             };
-            (offloaded.op, offloaded.number) = queue.offload(index, self.kind, pool.clone());
-            self.advance(inner, direction, budget, ended);
+            offloaded.number = queue.offload(index, self.kind, counting, &mut offloaded.op);
+            self.advance(inner, direction, budget);
+            self.deliver(completion, pool);
         }
     }
 
-    /// Returns an operation to its request, and ends that if it has a result or was cancelled meanwhile.
-    #[inline(always)]
-    fn take_back(
+    /// Each completion comes with the pool that counts it.
+    fn deliver_and_advance(
         &self,
-        inner: &mut Inner<T>,
-        from: &mut Offloaded,
-        result: Option<io::Result<()>>,
-    ) -> Option<Ended<T>> {
-        let direction = from.op.direction(self.kind);
-        let (index, pool) = inner.queue(direction).take_back(from.number, &mut from.op);
-        let cancelled = inner.queue(direction)[index].cancelled;
-        let result = result.or_else(|| Some(Err(transfer::error(cancelled?))))?;
-        Some(Ended(self.end(inner, direction, index, result, &pool), pool))
+        mut inner: Locked<'_, T>,
+        direction: Direction,
+        ended: impl IntoIterator<Item = (Completion<T>, Arc<Handle>)>,
+    ) {
+        let has_more = inner.queue(direction).next(self.kind).is_some();
+        self.unlock(inner);
+        ended.into_iter().for_each(|(completion, pool)| self.deliver(completion, &pool));
+        if has_more {
+            self.advance(self.inner.lock(), direction, BUDGET);
+        }
+    }
+
+    /// After the last request of a closed state this may close the descriptor, which the sink can then rely on.
+    #[inline]
+    fn unlock(&self, mut inner: Locked<'_, T>) {
+        if self.is_closed() && inner.len() == 0 {
+            let source = inner.source.take();
+            drop(inner);
+            drop(source);
+        }
     }
 
     #[inline(always)]
@@ -321,7 +330,7 @@ impl<T: Send + 'static> DescriptorState<T> {
     }
 
     #[inline(always)]
-    fn deliver(&self, Ended(completion, pool): Ended<T>) {
+    fn deliver(&self, completion: Completion<T>, pool: &Handle) {
         let sink = self.sink.get().expect("it is set before the first request");
         // The thread that we are on has other requests to look after.
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| sink(completion))) {
@@ -386,7 +395,7 @@ impl<T: Send + 'static> Listener for DescriptorState<T> {
             let mut inner = self.inner.lock();
             let is_awaited = inner.queue(direction).len() > 0;
             if inner.source.as_mut().is_some_and(|source| source.note_event(direction, ready, poll, is_awaited)) {
-                self.advance(inner, direction, poll.budget, None);
+                self.advance(inner, direction, poll.budget);
             }
         }
     }
@@ -395,14 +404,15 @@ impl<T: Send + 'static> Listener for DescriptorState<T> {
 impl<T: Send + 'static> Client for DescriptorState<T> {
     fn complete(&self, mut offloaded: Offloaded, result: Option<io::Result<()>>) {
         let (mut inner, direction) = (self.inner.lock(), offloaded.op.direction(self.kind));
-        if result.is_none() {
+        let Some(result) = result else {
             let pool = inner.queue(direction).pool_of(offloaded.number);
             drop(inner);
             return self.submit_blocking(offloaded, &pool);
-        }
-        let ended = self.take_back(&mut inner, &mut offloaded, result);
+        };
+        let (index, pool) = inner.queue(direction).take_back(offloaded.number, &mut offloaded.op);
         drop(offloaded);
-        self.advance(inner, direction, BUDGET, ended);
+        let completion = self.end(&mut inner, direction, index, result, &pool);
+        self.deliver_and_advance(inner, direction, [(completion, pool)]);
     }
 }
 

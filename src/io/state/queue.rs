@@ -79,9 +79,9 @@ impl<T> Queue<T> {
         }
     }
 
-    /// Lends out the operation of the `next` request, with its number.
+    /// Swaps the operation of the `next` request for a blank one, and returns its number.
     #[inline(always)]
-    pub fn offload(&mut self, index: usize, kind: Kind, pool: Arc<Handle>) -> (Op, u64) {
+    pub fn offload(&mut self, index: usize, kind: Kind, pool: Arc<Handle>, op: &mut Op) -> u64 {
         // What the disk has begun cannot time out.
         if let Kind::File(_) = kind {
             self.clear_deadline(index);
@@ -89,7 +89,9 @@ impl<T> Queue<T> {
         let entry = &mut self.entries[index];
         entry.offloaded_to = Some(pool);
         (self.offloaded, self.last_offloaded) = (self.offloaded + 1, entry.number);
-        (entry.op.take(), entry.number)
+        std::mem::swap(&mut entry.op, op);
+        (entry.op.operation, entry.op.offset) = (op.operation, op.offset);
+        entry.number
     }
 
     /// Undoes `offload`. Returns the request's index, and its pool.
@@ -145,10 +147,8 @@ impl<T> Queue<T> {
     }
 
     fn close_gaps(&mut self) {
-        let first = self.entries.iter().position(|entry| entry.value.is_some());
-        match first {
-            Some(first) => drop(self.entries.drain(..first)),
-            None => self.entries.clear(),
+        while self.entries.front().is_some_and(|entry| entry.value.is_none()) {
+            self.entries.pop_front();
         }
         if self.entries.len() > 2 * self.len {
             self.entries.retain(|entry| entry.value.is_some());

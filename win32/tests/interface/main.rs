@@ -74,8 +74,8 @@ fn the_manual_names_every_function() {
 fn every_rule_has_a_case() {
     let (manual, cases) = (text_of(vec![source("../docs/behaviour.md")]), text_of(files_in("tests/c", "c")));
     let is_rule = |word: &&str| word.split_once('-').is_some_and(|(_, number)| number.parse::<u8>().is_ok());
-    let rules: Vec<_> =
-        manual.lines().filter_map(|line| line.strip_prefix("| ")?.split(' ').next()).filter(is_rule).collect();
+    let for_c = manual.lines().filter(|line| !line.contains("| **Rust** "));
+    let rules: Vec<_> = for_c.filter_map(|line| line.strip_prefix("| ")?.split(' ').next()).filter(is_rule).collect();
     assert!(rules.contains(&"LEGACY-9"));
     let cited: BTreeSet<_> =
         cases.lines().filter_map(|line| line.split('"').nth(1)).flat_map(str::split_whitespace).collect();
