@@ -206,6 +206,11 @@ impl Op {
         self.next = (index, done);
     }
 
+    /// Takes what the operation would use from `budget`, if there is that much.
+    pub fn charge_to(&self, budget: &mut usize) -> bool {
+        budget.checked_sub(self.bytes_left().max(CALL_COST)).inspect(|&left| *budget = left).is_some()
+    }
+
     /// Returns true if every buffer has been used up.
     #[inline]
     pub fn buffers_exhausted(&self) -> bool {

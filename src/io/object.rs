@@ -243,7 +243,7 @@ impl<T: Send + 'static> Io<T> {
             return RequestId(None);
         };
         let started = match op.operation {
-            Operation::Read if op.buffers_exhausted() => Ok(Err(no_room())),
+            Operation::Read if op.buffers_exhausted() => Ok(Err(empty_buffer())),
             Operation::Accept if object.any().is_closing_gracefully() => Ok(Err(transfer::error(ABORTED))),
             Operation::Read if file::reads_need_job(&self.descriptor) && self.may_leave_to_callback(op) => {
                 queue::post(object, Completion { unread_at: op.offset, ..Completion::new(op, Ok(()), request.value) });
@@ -450,7 +450,7 @@ fn read_here<T>(descriptor: &Descriptor, done: &mut Completion<T>, offset: u64) 
 }
 
 #[cold]
-fn no_room() -> io::Error {
+fn empty_buffer() -> io::Error {
     io::Error::new(
         io::ErrorKind::InvalidInput,
         "the buffer to read into is empty (its length counts, not its capacity)",

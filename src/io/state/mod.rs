@@ -3,7 +3,7 @@
 //! 1. `try_now` makes the call on the spot, if the request is first in line. Most end there.
 //! 2. `enqueue` adds it to the [`Queue`] of its direction.
 //! 3. `step` gives the queue's next request to `Source::advance`. A stream's stays there until `ready` brings an event.
-//!    A file's is *offloaded*: its operation goes to the reactor or to a blocking job, and comes back in `complete`.
+//!    A file's is *offloaded*: its operation goes to a [`blocking`] job, or to the reactor, which calls `complete`.
 //! 4. `end` takes the request out of the queue, so it ends only once.
 //! 5. `deliver` calls the sink, with no lock held.
 //!
@@ -11,6 +11,7 @@
 
 mod abort;
 mod alarm;
+mod blocking;
 mod closing;
 mod queue;
 #[cfg(all(test, not(loom)))]
@@ -21,7 +22,7 @@ use super::request::RequestId;
 use crate::backend::{
     BUDGET, Client, Direction, Listener, Offloaded, Op, Operation, Poll, Progress, Source, Stoppable, file,
 };
-use crate::scheduler::{Handle, Priority, blocking, is_polling};
+use crate::scheduler::{Handle, Priority, is_polling};
 use crate::sys::descriptor::Descriptor;
 use crate::sys::fork::Generation;
 use crate::sys::interest::Interest;
@@ -29,6 +30,7 @@ use crate::sys::kind::Kind;
 use crate::sys::sync::{Mutex, MutexGuard};
 use crate::sys::transfer;
 use alarm::Alarm;
+use blocking::Batch;
 #[cfg(unix)]
 pub(crate) use closing::linger;
 use closing::{Exchange, Input, Lingering};
@@ -73,6 +75,7 @@ pub(super) struct Inner<T: Send + 'static> {
     progress: Option<(usize, Instant)>,
     input: Input,
     lingering: Option<Box<Lingering<T>>>,
+    batch: Option<Box<Batch<T>>>,
 }
 
 type Locked<'a, T> = MutexGuard<'a, Inner<T>>;
@@ -100,6 +103,7 @@ impl<T: Send + 'static> DescriptorState<T> {
                 progress: None,
                 input: Input::Unclaimed,
                 lingering: None,
+                batch: None,
             }),
         })
     }
@@ -235,46 +239,6 @@ impl<T: Send + 'static> DescriptorState<T> {
         match file::submit(pool.backend(), offloaded) {
             None => poll(pool),
             Some(offloaded) => self.submit_blocking(offloaded, pool),
-        }
-    }
-
-    fn submit_blocking(&self, offloaded: Offloaded, pool: &Arc<Handle>) {
-        let (this, its_pool) = (self.shared(), pool.clone());
-        pool.submit_system_call(move || this.run_blocking(offloaded, &its_pool));
-    }
-
-    /// The blocking job. While its budget lasts, it goes on with those of a file's next requests that only copy memory,
-    /// and leaves their callbacks to other workers (benchmark `file-write`).
-    fn run_blocking(&self, mut offloaded: Offloaded, pool: &Arc<Handle>) {
-        let (direction, mut budget) = (offloaded.op.direction(self.kind), BUDGET);
-        loop {
-            offloaded.op.budget = budget;
-            let sleeps = file::waits_for_device(&offloaded.descriptor, &offloaded.op);
-            let mut run = || file::run_blocking(pool.backend(), &mut offloaded);
-            let result = match if sleeps { blocking(run) } else { run() } {
-                Progress::Done(result) => Some(result),
-                Progress::NeedsThread => None,
-                Progress::Pending => return poll(pool),
-            };
-            budget = offloaded.op.budget;
-            let mut inner = self.inner.lock();
-            let (index, counting) = inner.queue(direction).take_back(offloaded.number, &mut offloaded.op);
-            let cancelled = inner.queue(direction)[index].cancelled;
-            let Some(result) = result.or_else(|| Some(Err(transfer::error(cancelled?)))) else {
-                drop(offloaded);
-                return self.advance(inner, direction, budget);
-            };
-            let completion = self.end(&mut inner, direction, index, result, &counting);
-            let goes_on = self.is_file() && budget > 0 && Arc::ptr_eq(pool, &inner.pool);
-            let queue = inner.queue(direction);
-            let only_copies = |&index: &usize| !file::waits_for_device(&offloaded.descriptor, &queue[index].op);
-            let Some(index) = queue.next(self.kind).filter(|index| goes_on && only_copies(index)) else {
-                drop(offloaded);
-                return self.deliver_and_advance(inner, direction, [(completion, counting)]);
-            };
-            offloaded.number = queue.offload(index, self.kind, counting, &mut offloaded.op);
-            self.advance(inner, direction, budget);
-            self.deliver(completion, pool);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Readiness from epoll, with an eventfd to wake it and a timerfd to end its sleep on time.
 //!
-//! Both helpers are edge-triggered and never read: each write or expiry is an edge of its own.
+//! Both are edge-triggered and never read: each write or expiry is an edge of its own.
 
 use crate::sys::interest::{Interest, Trigger};
 use crate::sys::stdio::above_stdio;
@@ -12,11 +12,11 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
-/// The key of both helpers.
-const HELPER: usize = usize::MAX;
+/// The key of the eventfd and the timerfd.
+const OWN_KEY: usize = usize::MAX;
 /// How many other pollers a sleep can cover.
 pub(crate) const MAX_OTHERS: usize = 16;
-/// epoll counts whole milliseconds, so a limit below this is left to the alarm.
+/// epoll counts whole milliseconds, so a limit below this is left to the timer.
 const COARSE: Duration = Duration::from_millis(10);
 /// Longer sleeps are cut to this, which every kernel can express.
 const LONGEST: Duration = Duration::from_secs(20 * 24 * 3600);
@@ -24,13 +24,13 @@ const LONGEST: Duration = Duration::from_secs(20 * 24 * 3600);
 pub(crate) struct Poller {
     epoll: OwnedFd,
     waker: OwnedFd,
-    alarm: OwnedFd,
+    timer: OwnedFd,
 }
 
 /// What the polling thread keeps from one wait to the next.
 pub(crate) struct Events {
     list: Vec<epoll::Event>,
-    alarm_due: Option<Instant>,
+    timer_due: Option<Instant>,
 }
 
 // SAFETY: an event's data could be a pointer, but ours are all integers.
@@ -38,14 +38,14 @@ unsafe impl Send for Events {}
 
 impl Poller {
     pub(crate) fn new() -> io::Result<Self> {
-        let alarm_flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
+        let timer_flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
         let poller = Self {
             epoll: above_stdio(epoll::create(CreateFlags::CLOEXEC)?)?,
             waker: above_stdio(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?)?,
-            alarm: above_stdio(time::timerfd_create(TimerfdClockId::Monotonic, alarm_flags)?)?,
+            timer: above_stdio(time::timerfd_create(TimerfdClockId::Monotonic, timer_flags)?)?,
         };
-        poller.add(poller.waker.as_fd(), HELPER, Trigger::Edge, Interest::READABLE)?;
-        poller.add(poller.alarm.as_fd(), HELPER, Trigger::Edge, Interest::READABLE)?;
+        poller.add(poller.waker.as_fd(), OWN_KEY, Trigger::Edge, Interest::READABLE)?;
+        poller.add(poller.timer.as_fd(), OWN_KEY, Trigger::Edge, Interest::READABLE)?;
         Ok(poller)
     }
 
@@ -97,10 +97,10 @@ impl Poller {
         _ = epoll::wait(&self.epoll, spare_capacity(&mut events.list), timeout.map(timespec).as_ref());
     }
 
-    /// Sets the alarm, and returns the timeout that is left for epoll itself.
+    /// Sets the timer, and returns the timeout that is left for epoll itself.
     fn plan_sleep(&self, events: &mut Events, deadline: Option<Instant>, limit: Duration) -> Option<Duration> {
         let coarse = (limit != Duration::MAX).then_some(limit);
-        if deadline.is_none() && events.alarm_due.is_none() && limit >= COARSE {
+        if deadline.is_none() && events.timer_due.is_none() && limit >= COARSE {
             return coarse;
         }
         let now = Instant::now();
@@ -109,11 +109,11 @@ impl Poller {
             return Some(Duration::ZERO);
         }
         let due = due.map(|due| due.min(now + LONGEST));
-        if due != events.alarm_due {
+        if due != events.timer_due {
             let it_value = timespec(due.map_or(Duration::ZERO, |due| due - now));
             let setting = Itimerspec { it_interval: timespec(Duration::ZERO), it_value };
-            time::timerfd_settime(&self.alarm, TimerfdTimerFlags::empty(), &setting).expect("the time is in range");
-            events.alarm_due = due;
+            time::timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting).expect("the time is in range");
+            events.timer_due = due;
         }
         coarse.filter(|&limit| limit >= COARSE)
     }
@@ -122,13 +122,13 @@ impl Poller {
 impl Events {
     /// A wait takes at most `capacity` events.
     pub(crate) fn new(capacity: usize) -> Self {
-        Self { list: Vec::with_capacity(capacity), alarm_due: None }
+        Self { list: Vec::with_capacity(capacity), timer_due: None }
     }
 
     /// The keys that the last wait found ready.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, Interest)> {
         let events = self.list.iter().map(|event| (event.data.u64() as usize, readiness(event.flags)));
-        events.filter(|&(key, _)| key != HELPER)
+        events.filter(|&(key, _)| key != OWN_KEY)
     }
 }
 
