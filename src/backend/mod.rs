@@ -75,7 +75,7 @@ pub(crate) struct Poll {
 /// How far an operation has got.
 pub(crate) enum Progress {
     Done(io::Result<()>),
-    /// The reactor will tell. Once the lock is released, call `Reactor::flush` and make sure that the pool polls.
+    /// The reactor will tell. Once the lock is released, make sure that the pool polls.
     Pending,
     /// The next call may block. After `run_blocking` it means that the stream's operation goes back to `advance`.
     NeedsThread,

@@ -161,10 +161,6 @@ impl Reactor {
         ring.submit(offloaded).inspect(|_| self.disarm())
     }
 
-    /// Nothing is put off here until a lock is released.
-    #[inline]
-    pub fn flush(&self) {}
-
     /// Waits for the backend's own threads to end, once there are no requests.
     pub fn join(&self) {
         self.ring.get().inspect(|ring| ring.join());

@@ -10,9 +10,8 @@
 use crate::sys::handle::{Event, cancel_blocking_call};
 use crate::sys::overlapped::Overlapped;
 use crate::sys::sync::{Mutex, Parker};
-use crate::sys::transfer::ABORTED;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering::*};
+use std::io;
 use std::sync::{Arc, Weak};
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
@@ -33,48 +32,35 @@ struct State {
     current: Option<usize>,
     /// Waits for `current` to end.
     waiter: Option<Arc<Parker>>,
-    /// That of the thread, which may be about to start. It ends when this is taken away.
-    parker: Option<Arc<Parker>>,
-    thread: Option<JoinHandle<()>>,
+    /// The thread ends when this is taken away.
+    thread: Option<(JoinHandle<()>, Arc<Parker>)>,
 }
 
 /// The helpers that a pool has started.
 #[derive(Default)]
 pub(super) struct Helpers {
     pub shared: Arc<Helper>,
-    unstarted: Mutex<Vec<(Arc<Helper>, Arc<Parker>)>>,
-    /// Set after each addition to `unstarted`, to spare `start` the lock.
-    has_unstarted: AtomicBool,
     started: Mutex<Vec<Weak<Helper>>>,
 }
 
 impl Helpers {
-    /// Has `helper` make `call`, once [`start`](Self::start) has been called.
+    /// Has `helper` make `call`. It fails if that has no thread, and none can be started.
     ///
     /// # Safety
     /// As for [`Overlapped::start`].
-    pub unsafe fn push(&self, helper: &Arc<Helper>, call: Arc<Overlapped>, ended: Event) {
+    pub unsafe fn push(&self, helper: &Arc<Helper>, call: Arc<Overlapped>, ended: Event) -> io::Result<()> {
         let mut state = helper.0.lock();
-        state.queue.push_back((call, ended));
-        if let Some(parker) = &state.parker {
-            parker.unpark();
-        } else {
-            self.unstarted.lock().push((helper.clone(), state.parker.insert(Arc::default()).clone()));
-            self.has_unstarted.store(true, Release);
-        }
-    }
-
-    /// Starts the threads that `push` has asked for. Call it with no lock held.
-    #[inline]
-    pub fn start(&self) {
-        if self.has_unstarted.load(Acquire) && self.has_unstarted.swap(false, AcqRel) {
-            let helpers = std::mem::take(&mut *self.unstarted.lock());
+        if state.thread.is_none() {
+            let (shared, parker) = (helper.0.clone(), Arc::<Parker>::default());
+            let (builder, its_parker) = (Builder::new().name("threadwell-io".into()).stack_size(STACK), parker.clone());
+            state.thread = Some((crate::sys::hosting::spawn(builder, move || run(&shared, &its_parker))?, parker));
             let mut started = self.started.lock();
             started.retain(|helper| helper.strong_count() > 0);
-            started.extend(helpers.iter().map(|(helper, _)| Arc::downgrade(helper)));
-            drop(started);
-            helpers.into_iter().for_each(|(helper, parker)| helper.spawn(parker));
+            started.push(Arc::downgrade(helper));
         }
+        state.queue.push_back((call, ended));
+        state.thread.iter().for_each(|(_, parker)| _ = parker.unpark());
+        Ok(())
     }
 
     /// Waits for the threads to end, except those that are busy for a device that has moved to another pool.
@@ -92,35 +78,16 @@ impl Helper {
             let mut state = self.0.lock();
             if let Some(index) = state.queue.iter().position(|(queued, _)| queued.tag() == call.tag()) {
                 state.queue.remove(index);
-                call.fail(ABORTED as u32);
                 return true;
             }
             if state.current != Some(call.tag()) {
                 return false;
             }
             // Under the lock, so that it cannot hit the next call. It misses one that has yet to reach the kernel.
-            state.thread.iter().for_each(cancel_blocking_call);
+            state.thread.iter().for_each(|(thread, _)| cancel_blocking_call(thread));
             let parker = state.waiter.insert(Arc::default()).clone();
             drop(state);
             parker.park(Some(Instant::now() + RETRY));
-        }
-    }
-
-    fn spawn(&self, parker: Arc<Parker>) {
-        let (shared, its_parker) = (self.0.clone(), parker.clone());
-        let builder = Builder::new().name("threadwell-io".into()).stack_size(STACK);
-        let spawned = crate::sys::hosting::spawn(builder, move || run(&shared, &its_parker));
-        let mut state = self.0.lock();
-        match spawned {
-            _ if !state.has_parker(&parker) => {}
-            Ok(thread) => state.thread = Some(thread),
-            Err(error) => {
-                state.parker = None;
-                for (call, ended) in state.queue.drain(..) {
-                    call.fail(error.raw_os_error().unwrap_or(ABORTED) as u32);
-                    ended.set();
-                }
-            }
         }
     }
 
@@ -129,14 +96,9 @@ impl Helper {
         if state.current.is_some() || !state.queue.is_empty() {
             return None;
         }
-        state.parker.take()?.unpark();
-        state.thread.take()
-    }
-}
-
-impl State {
-    fn has_parker(&self, parker: &Arc<Parker>) -> bool {
-        self.parker.as_ref().is_some_and(|ours| Arc::ptr_eq(ours, parker))
+        let (thread, parker) = state.thread.take()?;
+        parker.unpark();
+        Some(thread)
     }
 }
 
@@ -149,7 +111,7 @@ impl Drop for Helper {
 fn run(shared: &Mutex<State>, parker: &Arc<Parker>) {
     loop {
         let mut state = shared.lock();
-        if !state.has_parker(parker) {
+        if !state.thread.as_ref().is_some_and(|(_, ours)| Arc::ptr_eq(ours, parker)) {
             return;
         }
         let Some((call, ended)) = state.queue.pop_front() else {

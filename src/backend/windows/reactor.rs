@@ -178,11 +178,6 @@ impl Reactor {
         since_epoch.is_some_and(|time| set(time).is_ok())
     }
 
-    /// Starts the threads that could not be started under a lock.
-    pub fn flush(&self) {
-        self.helpers.start();
-    }
-
     pub fn join(&self) {
         self.helpers.join();
     }

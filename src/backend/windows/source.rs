@@ -149,7 +149,7 @@ impl Source {
         let has_ended = unsafe {
             match (&helper, &event) {
                 (Some(helper), Some((event, _))) => {
-                    reactor.helpers.push(helper, overlapped.clone(), event.clone());
+                    reactor.helpers.push(helper, overlapped.clone(), event.clone())?;
                     false
                 }
                 _ => overlapped.start(),

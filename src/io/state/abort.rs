@@ -3,7 +3,7 @@
 use super::alarm::{Alarm, Alarmed};
 use super::closing::Exchange;
 use super::queue::{Entry, Queue};
-use super::{DescriptorState, Inner, Locked, poll};
+use super::{DescriptorState, Inner, Locked};
 use crate::backend::{Direction, Operation, Stoppable};
 use crate::io::request::RequestId;
 use crate::scheduler::Handle;
@@ -105,7 +105,7 @@ impl<T: Send + 'static> DescriptorState<T> {
         inner.alarm = None;
         let due = inner.next_alarm();
         self.unlock_with_alarm(inner, due);
-        poll(&pool);
+        pool.ensure_polling();
         shutdown.into_iter().for_each(|discard| self.shut_down(discard));
         Ok(())
     }

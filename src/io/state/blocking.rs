@@ -1,6 +1,6 @@
 //! The jobs that make blocking calls.
 
-use super::{DescriptorState, poll};
+use super::DescriptorState;
 use crate::backend::{BUDGET, Direction, Offloaded, Op, Progress, file};
 use crate::io::completion::Completion;
 use crate::scheduler::{Handle, blocking};
@@ -31,7 +31,7 @@ impl<T: Send + 'static> DescriptorState<T> {
         let result = match if sleeps { blocking(run) } else { run() } {
             Progress::Done(result) => Some(result),
             Progress::NeedsThread => None,
-            Progress::Pending => return poll(pool),
+            Progress::Pending => return pool.ensure_polling(),
         };
         let (direction, mut budget) = (offloaded.op.direction(self.kind), offloaded.op.budget);
         let mut inner = self.inner.lock();

@@ -178,7 +178,7 @@ impl<T: Send + 'static> DescriptorState<T> {
             }
             _ => {
                 self.unlock_with_alarm(inner, deadline);
-                step.inspect(|_| poll(&pool));
+                step.inspect(|_| pool.ensure_polling());
             }
         }
         shutdown.into_iter().for_each(|discard| self.shut_down(discard));
@@ -202,7 +202,7 @@ impl<T: Send + 'static> DescriptorState<T> {
                 }
                 Progress::Pending => {
                     drop(inner);
-                    return poll(&pool);
+                    return pool.ensure_polling();
                 }
             }
             if !has_more {
@@ -237,7 +237,7 @@ impl<T: Send + 'static> DescriptorState<T> {
 
     fn submit(&self, offloaded: Offloaded, pool: &Arc<Handle>) {
         match file::submit(pool.backend(), offloaded) {
-            None => poll(pool),
+            None => pool.ensure_polling(),
             Some(offloaded) => self.submit_blocking(offloaded, pool),
         }
     }
@@ -322,13 +322,6 @@ impl<T: Send + 'static> DescriptorState<T> {
     fn shared(&self) -> Arc<Self> {
         self.this.upgrade().expect("it is only reached through its `Arc`")
     }
-}
-
-/// Sees to it that what the backend has just taken is polled for.
-#[inline]
-fn poll(pool: &Handle) {
-    pool.backend().flush();
-    pool.ensure_polling();
 }
 
 impl<T: Send + 'static> Inner<T> {

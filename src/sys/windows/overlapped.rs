@@ -68,7 +68,7 @@ pub(crate) struct Overlapped {
     pub(crate) call: Call,
     pub(crate) notify: Notify,
     has_offset: bool,
-    /// Set if the call ended before it returned, or was never made.
+    /// Set if the call ended before it returned.
     returned: OnceLock<Status>,
 }
 
@@ -151,11 +151,6 @@ impl Overlapped {
             }
         });
         code != ERROR_IO_PENDING && self.returned.set(Status { code, count: count as usize }).is_ok()
-    }
-
-    /// Ends a call that will never be made.
-    pub(crate) fn fail(&self, code: u32) {
-        _ = self.returned.set(Status { code, count: 0 });
     }
 
     /// Returns true if the system is done with the call. With [`Notify::Port`], it may not say so until the packet has
