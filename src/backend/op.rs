@@ -100,10 +100,12 @@ pub(crate) struct Offloaded {
     /// The owner's name for it.
     pub number: u64,
     pub descriptor: Arc<Descriptor>,
+    #[allow(dead_code, reason = "on Unix only io_uring needs it")]
     pub client: Arc<dyn Client>,
 }
 
 /// The owner of offloaded operations. It is called on a polling thread, with no lock held.
+#[allow(dead_code, reason = "on Unix only io_uring needs it")]
 pub(crate) trait Client: Send + Sync {
     /// Without a result, the operation is to go on in a blocking call.
     fn complete(&self, offloaded: Offloaded, result: Option<io::Result<()>>);
