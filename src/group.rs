@@ -126,11 +126,12 @@ impl CleanupGroup {
     }
 
     /// Like [`drain`](Self::drain), but it ends accepts and idle reads instead of waiting for them, and
-    /// [cancels](Self::cancel) what is left at the deadline. Returns true if nothing was.
+    /// [cancels](Self::cancel) what is left at the deadline. Like any cancel, that still waits for running callbacks.
+    /// Returns false if something was left.
     ///
     /// A connection is idle if nothing has come in since its last write, so handlers and their replies finish. Reads on
-    /// a connection that this side opened are left alone. It holds for the group's [`Io`](crate::Io) objects, and for
-    /// whatever its futures await of [`net`](crate::net).
+    /// a connection that this side opened, or that has been split, are left alone. It holds for the group's
+    /// [`Io`](crate::Io) objects, and for whatever its futures await of [`net`](crate::net).
     ///
     /// # Errors
     /// [`Error::WouldDeadlock`] from a member's callback.
