@@ -87,7 +87,8 @@ impl<T> Completion<T> {
     }
 }
 
-/// What became of a request in [`Io::start_inline`](crate::Io::start_inline) or [`Device::start`](super::raw::Device::start).
+/// What became of a request in [`Io::start_inline`](crate::Io::start_inline) or
+/// [`Device::start`](super::raw::Device::start).
 #[derive(Debug)]
 #[must_use = "a request that is done at once does not reach the callback"]
 pub enum Started<T> {

@@ -4,7 +4,8 @@
 
 // The `state` of a descriptor takes its requests through the backend to a sink. In an `Io` that is the payload queue of
 // a callback object; a `Device` and an `Inbox` offer the two halves apart. Requests and completions are large, so the
-// functions that only pass one on are always inlined: a copy each would be a tenth of a cached read (benchmark `file-io`).
+// functions that only pass one on are always inlined: a copy each would be a tenth of a cached read (benchmark
+// `file-io`).
 mod completion;
 mod device;
 mod inbox;

@@ -96,7 +96,8 @@ macro_rules! forward {
         impl$(<$inner: AsyncRead + Unpin>)? rt::Read for $type {
             #[inline]
             fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, cursor: ReadBufCursor<'_>) -> Poll<Result<()>> {
-                read_into(cursor, |buffer| AsyncRead::poll_read(Pin::new(&mut (*self.get_mut())$(.$field)*), cx, buffer))
+                let reader = Pin::new(&mut (*self.get_mut())$(.$field)*);
+                read_into(cursor, |buffer| AsyncRead::poll_read(reader, cx, buffer))
             }
         }
 
@@ -107,8 +108,8 @@ macro_rules! forward {
             }
 
             #[inline]
-            fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context<'_>, data: &[IoSlice]) -> Poll<Result<usize>> {
-                AsyncWrite::poll_write_vectored(Pin::new(&mut (*self.get_mut())$(.$field)*), cx, data)
+            fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context<'_>, all: &[IoSlice]) -> Poll<Result<usize>> {
+                AsyncWrite::poll_write_vectored(Pin::new(&mut (*self.get_mut())$(.$field)*), cx, all)
             }
 
             fn is_write_vectored(&self) -> bool {

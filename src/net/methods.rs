@@ -89,8 +89,8 @@ macro_rules! writes {
             }
 
             #[inline]
-            fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context<'_>, data: &[IoSlice]) -> Poll<Result<usize>> {
-                self.get_mut()$(.$field)*.poll_from(cx, data)
+            fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context<'_>, all: &[IoSlice]) -> Poll<Result<usize>> {
+                self.get_mut()$(.$field)*.poll_from(cx, all)
             }
 
             #[inline]

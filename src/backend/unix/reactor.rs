@@ -201,8 +201,8 @@ impl Reactor {
         }
     }
 
-    /// Says that a worker is active on this thread's core and, if it `has_room`, polls that core's sockets. Returns true
-    /// if it did. Any number of threads may call it. It is only for speed: `poll` finds the same in the end.
+    /// Says that a worker is active on this thread's core and, if it `has_room`, polls that core's sockets. Returns
+    /// true if it did. Any number of threads may call it. It is only for speed: `poll` finds the same in the end.
     #[inline]
     pub fn poll_local(&self, has_room: bool) -> bool {
         self.per_core.visit_own().is_some_and(|local| has_room && self.try_poll_core(local))

@@ -1,7 +1,7 @@
 //! A pool's completion port: sleeping in it, waking it, and who gets the packets of each key.
 //!
-//! A key is not a pointer, and is not used twice. So a packet that outlives its listener finds nothing, as does one that
-//! the program causes with a duplicate of a handle that it once gave us.
+//! A key is not a pointer, and is not used twice. So a packet that outlives its listener finds nothing, as does one
+//! that the program causes with a duplicate of a handle that it once gave us.
 
 use super::helper::Helpers;
 use crate::backend::requests::Requests;

@@ -149,7 +149,8 @@ impl<T: Send + 'static> DescriptorState<T> {
         result.ok_or(inner)
     }
 
-    /// Accepts a request that `try_now` could not end. It is done at once if the pool refuses it or the backend ends it.
+    /// Accepts a request that `try_now` could not end. It is done at once if the pool refuses it or the backend ends
+    /// it.
     #[inline(always)]
     pub fn enqueue(&self, mut inner: Locked<'_, T>, mut op: Op, value: T) -> Started<T> {
         let pool = inner.pool.clone();

@@ -41,7 +41,8 @@ pub(in crate::sys) fn write_without_waiting(
     rustix::io::pwritev2(fd, slices, at.unwrap_or(AT_POSITION), ReadWriteFlags::NOWAIT).map_err(flag_error)
 }
 
-/// Returns true if the file has no disk behind it. A block device's node is on such a file system, but its contents are not.
+/// Returns true if the file has no disk behind it. A block device's node is on such a file system, but its contents are
+/// not.
 pub(crate) fn is_in_memory(fd: BorrowedFd<'_>) -> bool {
     const TMPFS: fs::FsWord = 0x0102_1994;
     fs::fstatfs(fd).is_ok_and(|system| system.f_type == TMPFS)
