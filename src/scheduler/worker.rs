@@ -230,6 +230,7 @@ impl Worker<'_> {
     fn back_off(&mut self) {
         let was_searcher = std::mem::replace(&mut self.is_searcher, true);
         self.scheduler.idle.back_off(was_searcher, || std::thread::sleep(BACK_OFF));
+        self.convoy = Default::default();
         self.scheduler.driver.try_poll();
     }
 
@@ -263,7 +264,7 @@ impl Worker<'_> {
         if let Some(pace) = self.convoy.measure(self.scheduler).filter(|_| self.scheduler.idle.may_stand_by()) {
             let mut attempts = self.convoy_attempts;
             attempts.attempt(|| self.stand_by(pace));
-            (self.convoy_attempts, self.convoy) = (attempts, Default::default());
+            self.convoy_attempts = attempts;
         }
         self.is_searcher
     }
@@ -378,7 +379,8 @@ impl Worker<'_> {
         let scheduler = self.scheduler;
         let mut driver = scheduler.driver.try_own_to_sleep();
         self.picker.clear();
-        self.reporter = Reporter::default();
+        // Both count blocks, and a park is one.
+        (self.reporter, self.convoy) = Default::default();
         self.context.stats.has_permit.store(false, Relaxed);
         let stays = scheduler.idle.park(&self.slot, self.is_searcher, driver.is_some());
         driver.take_if(|_| !stays);

@@ -2,18 +2,22 @@
 
 use crate::support::*;
 use rustix::fs::{self, FlockOperation, Mode, OFlags};
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
 use rustix::termios::{OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 use std::fs::File;
 use std::os::fd::OwnedFd;
 
 const FLAGS: OpenptFlags = OpenptFlags::RDWR.union(OpenptFlags::NOCTTY).union(OpenptFlags::CLOEXEC);
 
+fn open_slave(master: &OwnedFd) -> OwnedFd {
+    rustix::fs::open(ptsname(master, []).unwrap(), FLAGS.into(), rustix::fs::Mode::empty()).unwrap()
+}
+
 /// The master and the slave, with no line editing. A read returns once it has `least` bytes.
 fn raw_terminal(least: u8) -> (OwnedFd, OwnedFd) {
     let master = openpt(FLAGS).unwrap();
     unlockpt(&master).unwrap();
-    let slave = ioctl_tiocgptpeer(&master, FLAGS).unwrap();
+    let slave = open_slave(&master);
     let mut settings = tcgetattr(&slave).unwrap();
     settings.make_raw();
     settings.special_codes[SpecialCodeIndex::VMIN] = least;
@@ -78,7 +82,7 @@ fn a_terminal_keeps_its_lock() {
     let (io, log) = logged(slave);
     io.write("x");
     one(&log).result.unwrap();
-    let rival = ioctl_tiocgptpeer(&master, FLAGS).unwrap();
+    let rival = open_slave(&master);
     assert_eq!(fs::flock(rival, FlockOperation::NonBlockingLockExclusive), Err(rustix::io::Errno::WOULDBLOCK));
 }
 
