@@ -18,11 +18,24 @@ pub(crate) trait Source: Sync {
     fn is_cancelled(&self) -> bool;
     /// Has `watcher` notified of the next cancel.
     fn watch(&self, watcher: &Weak<dyn Watcher>);
+
+    /// Whose callback this is, if it is an object's or a group's and `is_wanted`.
+    fn find_callback(&self, _is_wanted: &dyn Fn(Callback) -> bool) -> Option<Callback> {
+        None
+    }
 }
 
 pub(crate) trait Watcher: Send + Sync {
     /// Called on the cancelling thread, with no lock held.
     fn notify(self: Arc<Self>);
+}
+
+/// The ids of a running callback's object and group. Each is zero if it has none.
+#[derive(Clone, Copy)]
+pub(crate) struct Callback {
+    pub object: usize,
+    pub group: usize,
+    pub is_disassociated: bool,
 }
 
 struct Frame<'a> {
@@ -99,6 +112,16 @@ impl Source for Chain {
     fn watch(&self, watcher: &Weak<dyn Watcher>) {
         self.sources().for_each(|source| source.watch(watcher));
     }
+
+    fn find_callback(&self, is_wanted: &dyn Fn(Callback) -> bool) -> Option<Callback> {
+        self.sources().find_map(|source| source.find_callback(is_wanted))
+    }
+}
+
+/// The innermost of the callbacks that cannot end before the calling code does. A scope or a fork inherits them.
+#[inline]
+pub(crate) fn find_callback(is_wanted: impl Fn(Callback) -> bool) -> Option<Callback> {
+    Chain(CURRENT.get()).find_callback(&is_wanted)
 }
 
 /// Runs `code`, which `source` can cancel too.

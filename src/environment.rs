@@ -3,7 +3,7 @@
 use crate::error::Refused;
 use crate::group::CleanupGroup;
 use crate::object::one_off::{self, Queued};
-use crate::object::{Closure, GroupQueue, Instance, Limit, Settings};
+use crate::object::{GroupQueue, Instance, Limit, Settings};
 use crate::scheduler::{Admitted, Order, Priority, Slot};
 use std::any::Any;
 use std::fmt;
@@ -188,7 +188,7 @@ impl Environment {
         }
         let slot = scheduler.acquire_slot();
         let Some(admitted) = scheduler.admit() else { one_off::refuse() };
-        self.post(admitted, slot, callback);
+        self.queue(admitted, slot, callback);
     }
 
     /// As [`Pool::try_submit`](crate::Pool::try_submit), with these settings.
@@ -224,14 +224,14 @@ impl Environment {
     ) -> Result<(), Refused<F>> {
         let (scheduler, order) = (&self.settings.scheduler, Order::Fifo(self.settings.priority));
         match scheduler.try_acquire_slot().and_then(|slot| Ok((slot, scheduler.try_admit::<[usize; 2]>(order)?))) {
-            Ok((slot, admitted)) => self.post(admitted, slot, move |instance| call(callback, instance)),
+            Ok((slot, admitted)) => self.queue(admitted, slot, move |instance| call(callback, instance)),
             Err(error) => return Err(Refused { callback, error }),
         }
         Ok(())
     }
 
     #[inline]
-    fn post(&self, admitted: Admitted<'_>, slot: Option<Slot>, callback: impl FnOnce(&Instance<'_>) + Send + 'static) {
+    fn queue(&self, admitted: Admitted<'_>, slot: Option<Slot>, callback: impl FnOnce(&Instance<'_>) + Send + 'static) {
         let origin = crate::trace::Origin::here();
         let callback = move |instance: &Instance<'_>| {
             drop(slot);
@@ -240,13 +240,12 @@ impl Environment {
         if let Some(limit) = self.settings.limit.as_ref().filter(|_| !self.settings.needs_object()) {
             return limit.push(&admitted, self.settings.priority, one_off::with_instance(callback));
         }
-        let queued = match self.group_queue.as_ref() {
-            None => Queued::new(&self.settings, callback),
-            Some(queue) => match queue.push(&admitted, &self.settings, Closure::new(callback)) {
-                Ok(()) => return,
-                Err(closure) => Queued::new(&self.settings, |instance| closure.call(instance)),
-            },
+        let refused = match &self.group_queue {
+            Some(queue) => queue.push(&admitted, &self.settings, callback),
+            None => Err(callback),
         };
+        let Err(callback) = refused else { return };
+        let queued = Queued::new(&self.settings, callback);
         drop(admitted);
         queued.finish();
     }

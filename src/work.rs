@@ -58,7 +58,7 @@ impl Work {
     /// has been shut down.
     #[inline]
     pub fn submit(&self) -> bool {
-        self.0.any().submit()
+        self.0.any().post().is_some()
     }
 
     /// As [`submit`](Self::submit), but the object's callback may go on using it after the handle is dropped.
@@ -76,7 +76,7 @@ impl Work {
     /// ```
     #[inline]
     pub fn submit_even_if_closed(&self) -> bool {
-        self.submit() || self.0.any().submit_late()
+        self.submit() || self.0.any().post_late()
     }
 
     handle_methods!();

@@ -39,12 +39,7 @@ impl<P: Send + 'static> Kind for Delivered<P> {
     }
 
     fn begin_cancel(object: &Ref<Self>) {
-        object.0.begin_cancel();
-        queue::discard(object, true);
-    }
-
-    fn end_cancel(object: &Ref<Self>) {
-        object.0.end_cancel();
+        queue::take_back_all(object);
     }
 }
 

@@ -111,13 +111,7 @@ impl<T: Send + 'static> Kind for Attached<T> {
     }
 
     fn begin_cancel(object: &Ref<Self>) {
-        object.queue.begin_cancel();
         object.state.abort_where(|_| true);
-        queue::discard(object, false);
-    }
-
-    fn end_cancel(object: &Ref<Self>) {
-        object.queue.end_cancel();
     }
 }
 
@@ -237,7 +231,7 @@ impl<T: Send + 'static> Io<T> {
         // While its group or pool closes gracefully, a connection that is told so may still say goodbye.
         let is_last_word =
             || matches!(op.operation, Operation::Write | Operation::Shutdown) && !object.state.is_closed();
-        let is_wanted = (TOLD_OF_CLOSE.get() != object.any().id() || is_last_word()) && !object.queue.is_cancelling();
+        let is_wanted = (TOLD_OF_CLOSE.get() != object.any().id() || is_last_word()) && !object.any().is_cancelling();
         let Some(admitted) = object.any().scheduler().admit().filter(|_| is_wanted) else {
             op.refuse(&self.descriptor);
             return RequestId(None);

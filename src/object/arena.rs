@@ -7,12 +7,13 @@
 #![allow(unsafe_code)]
 
 use super::reference::Vtable;
+use crate::sys::HUGE_PAGE;
 use crate::sys::sync::SpinLock;
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
 /// Each block is as large as those before it together, within these bounds, so a rare type wastes little.
-const BLOCK_BYTES: (usize, usize) = (4 << 10, 1 << 20);
+const BLOCK_BYTES: (usize, usize) = (4 << 10, HUGE_PAGE);
 /// Larger objects gain nothing.
 const LARGEST_OBJECT: usize = 512;
 
@@ -113,7 +114,7 @@ impl Arena {
             }
             return;
         }
-        let surplus = class.retire(block);
+        let surplus = class.remove(block);
         drop(classes);
         // SAFETY: they have no object, and have left the size class.
         surplus.into_iter().flatten().for_each(|block| unsafe { block.free() });
@@ -157,7 +158,7 @@ impl SizeClass {
 
     /// An open block has lost its last object. Gives those to free.
     #[cold]
-    fn retire(&mut self, block: Block) -> [Option<Block>; 2] {
+    fn remove(&mut self, block: Block) -> [Option<Block>; 2] {
         // SAFETY: we hold the lock.
         let free_list = unsafe { block.free_list() };
         free_list.returned = None;
@@ -173,7 +174,8 @@ impl SizeClass {
 
 impl Block {
     fn layout(bytes: usize) -> Layout {
-        Layout::from_size_align(bytes, align_of::<Head>()).expect("a block is small")
+        Layout::from_size_align(bytes, if bytes == HUGE_PAGE { bytes } else { align_of::<Head>() })
+            .expect("a block is small")
     }
 
     fn allocate(vtable: &Vtable, class: usize, bytes: usize) -> Option<Self> {

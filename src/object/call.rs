@@ -1,112 +1,96 @@
 //! Running one callback, and then its on-return actions.
 
-use super::current::{Entered, INSIDE};
+#![allow(unsafe_code)]
+
 use super::instance::{Action, Running};
 use super::{AnyRef, Instance, Members, Settings};
-use crate::cancel::{self, Source, Watcher};
+use crate::cancel::{self, Callback, Source, Watcher};
+use crate::scheduler::Scheduler;
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Added to the id, which is an aligned address.
-const DISASSOCIATED: usize = 1;
-
-/// Whether this thread is in a callback of `object` that has disassociated.
-pub(super) fn has_left(object: &AnyRef) -> bool {
-    INSIDE.get().0 == object.id() | DISASSOCIATED
+/// The object whose callback is running.
+pub(super) fn current_object() -> Option<AnyRef> {
+    // SAFETY: whoever runs a callback keeps its object.
+    cancel::find_callback(|it| it.object != 0).map(|it| AnyRef::clone(&*unsafe { AnyRef::from_id(it.object) }))
 }
 
-/// Whether this thread is in a callback that a join of `object` would wait for.
-pub(super) fn is_inside(object: &AnyRef) -> bool {
-    INSIDE.get().0 == object.id()
-}
-
-/// An object's callback is cancelled with the object, or once it has disassociated, with the group.
+/// What a callback's scopes and forks inherit. It is cancelled with its object, or once it has disassociated, with its
+/// group.
+#[derive(Default)]
 struct Membership<'a> {
     object: Option<&'a AnyRef>,
     group: Option<&'a Members>,
-    has_left: &'a AtomicBool,
+    is_disassociated: AtomicBool,
 }
 
 impl Membership<'_> {
-    fn object(&self) -> Option<&AnyRef> {
-        self.object.filter(|_| !self.has_left.load(Relaxed))
+    fn associated(&self) -> Option<&AnyRef> {
+        self.object.filter(|_| !self.is_disassociated.load(Relaxed))
     }
 }
 
 impl Source for Membership<'_> {
     fn is_cancelled(&self) -> bool {
-        match self.object() {
-            Some(object) => object.header().state.load().is_being_cancelled(),
+        match self.associated() {
+            Some(object) => object.is_cancelling(),
             None => self.group.is_some_and(Members::is_cancelling),
         }
     }
 
     fn watch(&self, watcher: &Weak<dyn Watcher>) {
-        self.object().inspect(|object| object.header().watchers.add(watcher));
+        self.associated().inspect(|object| object.header().watchers.add(watcher));
         self.group.inspect(|group| group.watchers.add(watcher));
+    }
+
+    fn find_callback(&self, is_wanted: &dyn Fn(Callback) -> bool) -> Option<Callback> {
+        let (object, group) = (self.object.map_or(0, AnyRef::id), self.group.map_or(0, Members::id));
+        Some(Callback { object, group, is_disassociated: self.is_disassociated.load(Relaxed) })
+            .filter(|&it| is_wanted(it))
     }
 }
 
 /// The state behind an [`Instance`].
 #[derive(Default)]
 pub(crate) struct Call<'a> {
-    settings: Option<&'a Settings>,
-    object: Option<&'a AnyRef>,
-    /// The callback has disassociated. Its scopes and forks read this from other threads.
-    has_left: AtomicBool,
+    membership: Membership<'a>,
+    scheduler: Option<&'a Scheduler>,
     release: Option<&'a dyn Fn()>,
     actions: RefCell<Vec<Action>>,
 }
 
 impl<'a> Call<'a> {
+    /// A finalizer has no object.
     #[inline]
-    pub(super) fn of(object: &'a AnyRef) -> Self {
-        Self { settings: Some(object.settings()), object: Some(object), ..Self::default() }
+    pub(super) fn new(settings: &'a Settings, object: Option<&'a AnyRef>) -> Self {
+        let membership = Membership { object, group: settings.group.as_deref(), ..Membership::default() };
+        Self { membership, scheduler: Some(&settings.scheduler), ..Self::default() }
     }
 
     /// For a callback that is about to run on this worker. `release` stops it from keeping the object busy.
     #[inline]
     pub(super) fn of_callback(object: &'a AnyRef, release: &'a dyn Fn()) -> Self {
         object.settings().prepare_thread();
-        Self { release: Some(release), ..Self::of(object) }
-    }
-
-    /// The callback has returned. This may free the object.
-    #[inline]
-    pub(super) fn end(&self, object: &AnyRef) {
-        match self.release.filter(|_| self.is_associated()) {
-            Some(release) => release(),
-            None => object.end_disassociated(),
-        }
-    }
-
-    #[inline]
-    pub(super) fn on_retirement(settings: &'a Settings) -> Self {
-        Self { settings: Some(settings), ..Self::default() }
+        Self { release: Some(release), ..Self::new(object.settings(), Some(object)) }
     }
 
     /// Runs `code` as a callback of the object and its group.
     #[inline(always)]
     pub(super) fn enter<R>(&self, code: impl FnOnce() -> R) -> R {
-        let (outer, group) = (INSIDE.get(), self.settings.and_then(|settings| settings.group.as_deref()));
-        let _entered = Entered(INSIDE.replace((
-            self.object.map_or(outer.0, AnyRef::id),
-            group.map_or(outer.1, |group| std::ptr::from_ref(group).cast()),
-        )));
-        cancel::under(&Membership { object: self.object, group, has_left: &self.has_left }, code)
+        cancel::under(&self.membership, code)
     }
 
     #[inline]
     pub(super) fn is_associated(&self) -> bool {
-        !self.has_left.load(Relaxed)
+        !self.membership.is_disassociated.load(Relaxed)
     }
 
     /// Runs a callback and then its actions. Never unwinds.
     #[inline]
     pub(crate) fn invoke<H>(&self, handle: &H, callback: impl FnOnce(&Instance<'_, H>)) {
-        self.guard(|| callback(&Instance { handle, call: self }));
+        self.catch_panic(|| callback(&Instance { handle, call: self }));
         if !self.actions.borrow().is_empty() {
             self.perform_actions();
         }
@@ -118,18 +102,17 @@ impl<'a> Call<'a> {
         actions.sort_by_key(|action| action.0);
         let mut failed = false;
         for (_, action) in actions {
-            self.guard(|| if failed { drop(action) } else { failed = action().is_err() });
+            self.catch_panic(|| if failed { drop(action) } else { failed = action().is_err() });
         }
     }
 
     #[inline]
-    fn guard(&self, code: impl FnOnce()) {
+    fn catch_panic(&self, code: impl FnOnce()) {
         if let Err(payload) = catch_unwind(AssertUnwindSafe(code)) {
-            self.object.filter(|_| self.is_associated()).inspect(|object| object.note_panic(&payload));
-            let group = self.settings.and_then(|settings| settings.group.as_ref());
-            group.inspect(|group| group.note_panic(&crate::error::panic_message(&*payload)));
-            match self.settings {
-                Some(settings) => settings.scheduler.report_panic(payload),
+            self.membership.associated().inspect(|object| object.note_panic(&payload));
+            self.membership.group.inspect(|group| group.note_panic(&crate::error::panic_message(&*payload)));
+            match self.scheduler {
+                Some(scheduler) => scheduler.report_panic(payload),
                 None => crate::scheduler::report_panic(payload),
             }
         }
@@ -146,10 +129,9 @@ impl Running for Call<'_> {
     }
 
     fn disassociate(&self) {
-        if let (Some(object), Some(release)) = (self.object, self.release)
-            && !self.has_left.swap(true, Relaxed)
+        if let Some((object, release)) = self.membership.object.zip(self.release)
+            && !self.membership.is_disassociated.swap(true, Relaxed)
         {
-            INSIDE.set((object.id() | DISASSOCIATED, INSIDE.get().1));
             object.header().closure_users.fetch_add(1, Relaxed);
             release();
         }

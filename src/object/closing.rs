@@ -1,41 +1,40 @@
-//! Tells a group's I/O that a graceful close has begun.
+//! Tells a group's futures that a graceful close has begun.
 
-#![allow(unsafe_code)]
-
-use super::Members;
-use super::current::INSIDE;
-use super::notice::Notice;
+use super::members::with_current_group;
+use crate::cancel::Watcher;
 use std::sync::Arc;
 use std::task::Waker;
 
-/// Follows the group of whichever callback or future asks it.
+/// Follows the group of whichever callback or future asks it. It holds that group's id, and the waker.
 #[derive(Default)]
-pub(crate) struct Watch(Option<Entry>);
+pub(crate) struct Watch(Option<(usize, Arc<WakeOnClose>)>);
 
-struct Entry {
-    notice: Arc<Notice>,
-    key: usize,
-    waker: Waker,
+struct WakeOnClose(Waker);
+
+impl Watcher for WakeOnClose {
+    fn notify(self: Arc<Self>) {
+        self.0.wake_by_ref();
+    }
 }
 
 impl Watch {
     /// Returns true if the group of the running callback is closing gracefully. If not, `waker` is woken when it does.
     #[inline]
     pub(crate) fn is_closing(&mut self, waker: &Waker) -> bool {
-        // SAFETY: whoever entered the group keeps it alive until they leave.
-        let Some(Members { notice, .. }) = (unsafe { INSIDE.get().1.cast::<Members>().as_ref() }) else {
-            self.0 = None;
-            return false;
-        };
-        if !self.0.as_ref().is_some_and(|entry| Arc::ptr_eq(&entry.notice, notice) && entry.waker.will_wake(waker)) {
-            self.0 = Some(Entry { key: notice.add(waker.clone()), notice: notice.clone(), waker: waker.clone() });
-        }
-        notice.is_given()
-    }
-}
-
-impl Drop for Entry {
-    fn drop(&mut self) {
-        self.notice.remove(self.key);
+        let is_closing = with_current_group(|group| {
+            // A close that has ended has dropped the group's weak reference, so that is read second.
+            group.is_closing_gracefully() || {
+                let is_listed = |(id, watcher): &(usize, Arc<WakeOnClose>)| {
+                    *id == group.id() && Arc::weak_count(watcher) > 0 && watcher.0.will_wake(waker)
+                };
+                if !self.0.as_ref().is_some_and(is_listed) {
+                    let (_, watcher) = self.0.insert((group.id(), Arc::new(WakeOnClose(waker.clone()))));
+                    group.close_watchers.add(&(Arc::downgrade(watcher) as _));
+                }
+                group.is_closing_gracefully()
+            }
+        });
+        self.0.take_if(|_| is_closing.is_none());
+        is_closing == Some(true)
     }
 }

@@ -1,28 +1,21 @@
 //! A one-off callback that goes on after it has returned, as a future does after its first poll.
 
-#![allow(unsafe_code)]
-
-use super::call::Call;
-use super::current::INSIDE;
-use super::limit::Place;
+use super::call::{self, Call};
+use super::limit::LimitGuard;
 use super::{AnyRef, Settings};
 
-/// Until it is dropped, the callback keeps its place under the limit, its group waits for it, and it is not finalized.
+/// Until it is dropped, the callback counts against its limit, its group waits for it, and it is not finalized.
 pub(crate) struct Extension {
-    place: Option<Place>,
+    limit: Option<LimitGuard>,
     object: Option<AnyRef>,
 }
 
 impl Extension {
     /// Call it from a one-off callback that has these settings, before any user code.
     pub(crate) fn of_current(settings: &Settings) -> Self {
-        let object = settings.needs_object().then(|| {
-            // SAFETY: such a callback has an object, which whoever entered it keeps alive until they leave.
-            let object = unsafe { AnyRef::from_id(INSIDE.get().0) };
-            assert!(object.hold(), "it is running");
-            AnyRef::clone(&object)
-        });
-        Self { place: settings.limit.as_ref().map(|limit| limit.keep_place()), object }
+        let object = settings.needs_object().then(|| call::current_object().expect("such a callback has one"));
+        object.iter().for_each(|object| assert!(object.hold(), "it is running"));
+        Self { limit: settings.limit.as_ref().map(|limit| limit.keep_counting()), object }
     }
 
     /// Runs `code`, which must not unwind, as a part of the callback.
@@ -30,12 +23,12 @@ impl Extension {
         let code = || match &self.object {
             Some(object) => {
                 object.settings().prepare_thread();
-                Call::of(object).enter(code)
+                Call::new(object.settings(), Some(object)).enter(code)
             }
             None => code(),
         };
-        match &self.place {
-            Some(place) => place.run(code),
+        match &self.limit {
+            Some(limit) => limit.run(code),
             None => code(),
         }
     }

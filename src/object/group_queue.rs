@@ -29,11 +29,6 @@ impl Kind for Closures {
         std::mem::forget(owner);
     }
 
-    fn begin_cancel(object: &Ref<Self>) {
-        object.0.begin_cancel();
-        queue::discard(object, false);
-    }
-
     fn members(object: &Ref<Self>) -> usize {
         object.0.len()
     }
@@ -52,28 +47,31 @@ impl HasQueue for Closures {
 impl GroupQueue {
     /// Hands the closure back while the group is being cancelled.
     #[inline]
-    pub(crate) fn push(
+    pub(crate) fn push<F: FnOnce(&Instance<'_>) + Send + 'static>(
         &self,
         admitted: &Admitted<'_>,
         settings: &Arc<Settings>,
-        mut closure: Closure,
-    ) -> Result<(), Closure> {
+        mut closure: F,
+    ) -> Result<(), F> {
+        let mut job = None;
         loop {
-            let current = self.0.lock();
-            let offered = match &*current {
-                Some(object) => queue::offer(object, closure),
+            let offered = match &*self.0.lock() {
+                Some(object) => queue::offer(object, closure, &mut job, |closures, closure| {
+                    closures.push_back(Closure::EMPTY);
+                    closures.back_mut().expect("it was just pushed").fill(closure);
+                }),
                 None => Err(closure),
             };
-            drop(current);
             match offered {
-                Ok(job) => {
-                    job.into_iter().for_each(|job| job.submit(admitted));
-                    return Ok(());
-                }
+                Ok(()) => break,
                 Err(refused) if self.renew(settings) => closure = refused,
                 Err(refused) => return Err(refused),
             }
         }
+        if let Some(job) = job {
+            job.submit(admitted);
+        }
+        Ok(())
     }
 
     /// Returns false if the group is being cancelled.
@@ -91,20 +89,23 @@ impl GroupQueue {
 type Bytes = MaybeUninit<[usize; 5]>;
 
 /// A one-off callback of any type. A small one needs no allocation.
-pub(crate) struct Closure {
+pub(super) struct Closure {
     bytes: Bytes,
     /// Calls it, or with no instance, drops it.
     consume: unsafe fn(*const Bytes, Option<&Instance<'_>>),
 }
 
 impl Closure {
+    pub(super) const EMPTY: Self = Self { bytes: Bytes::uninit(), consume: |_, _| () };
+
+    /// For one that is `EMPTY`, where it lies.
     #[inline]
-    pub(crate) fn new<F: FnOnce(&Instance<'_>) + Send + 'static>(callback: F) -> Self {
-        if size_of::<F>() <= size_of::<Bytes>() { Self::inline(callback) } else { Self::inline(Box::new(callback)) }
+    pub(super) fn fill<F: FnOnce(&Instance<'_>) + Send + 'static>(&mut self, callback: F) {
+        if size_of::<F>() <= size_of::<Bytes>() { self.write(callback) } else { self.write(Box::new(callback)) }
     }
 
     #[inline]
-    fn inline<F: FnOnce(&Instance<'_>) + Send + 'static>(callback: F) -> Self {
+    fn write<F: FnOnce(&Instance<'_>) + Send + 'static>(&mut self, callback: F) {
         unsafe fn consume<F: FnOnce(&Instance<'_>)>(bytes: *const Bytes, instance: Option<&Instance<'_>>) {
             // SAFETY: the bytes are an `F`, and this is called once.
             let callback = unsafe { bytes.cast::<F>().read_unaligned() };
@@ -113,23 +114,22 @@ impl Closure {
             }
         }
         assert!(size_of::<F>() <= size_of::<Bytes>());
-        let mut bytes = Bytes::uninit();
         // SAFETY: it fits.
-        unsafe { bytes.as_mut_ptr().cast::<F>().write_unaligned(callback) };
-        Self { bytes, consume: consume::<F> }
+        unsafe { self.bytes.as_mut_ptr().cast::<F>().write_unaligned(callback) };
+        self.consume = consume::<F>;
     }
 
     #[inline]
-    pub(crate) fn call(self, instance: &Instance<'_>) {
+    pub(super) fn call(self, instance: &Instance<'_>) {
         let this = ManuallyDrop::new(self);
-        // SAFETY: `inline` paired the two, and `drop` will not follow.
+        // SAFETY: `write` paired the two, and `drop` will not follow.
         unsafe { (this.consume)(&this.bytes, Some(instance)) }
     }
 }
 
 impl Drop for Closure {
     fn drop(&mut self) {
-        // SAFETY: `inline` paired the two, and `call` was not called.
+        // SAFETY: `write` paired the two, and `call` was not called.
         unsafe { (self.consume)(&self.bytes, None) }
     }
 }

@@ -1,22 +1,23 @@
-//! Joining an object, cancelling it, closing it, and its retirement.
+//! Joining an object, cancelling it, closing it, and finalizing it.
 
 #![allow(unsafe_code)]
 
-use super::call::{self, Call};
+use super::call::Call;
 use super::state::{Snapshot, has_passed};
 use super::{AnyRef, Reason};
+use crate::cancel::find_callback;
 use crate::error::Error;
 use crate::scheduler::{Payload, blocking, is_polling};
 use crate::sys::sync::{parking, spin_before_join};
 use std::sync::atomic::Ordering::*;
 use std::time::Instant;
 
-/// Retires an object when it is dropped.
-struct Retirement(AnyRef);
+/// Finalizes an object when it is dropped.
+struct FinalizeOnDrop(AnyRef);
 
-impl Drop for Retirement {
+impl Drop for FinalizeOnDrop {
     fn drop(&mut self) {
-        self.0.retire();
+        self.0.finalize();
     }
 }
 
@@ -33,12 +34,27 @@ impl AnyRef {
 
     #[inline]
     pub(crate) fn is_closing_gracefully(&self) -> bool {
-        self.settings().group.as_ref().is_some_and(|group| group.notice.is_given())
+        self.settings().group.as_ref().is_some_and(|group| group.is_closing_gracefully())
+    }
+
+    /// By its own `cancel`, or by its group's.
+    #[inline]
+    pub(crate) fn is_cancelling(&self) -> bool {
+        self.header().state.load().is_cancelling()
     }
 
     /// Returns true in one of its callbacks, disassociated or not.
     pub(crate) fn is_running_here(&self) -> bool {
-        call::is_inside(self) || call::has_left(self)
+        find_callback(|it| it.object == self.id()).is_some()
+    }
+
+    pub(super) fn is_disassociated_here(&self) -> bool {
+        find_callback(|it| it.object == self.id() && it.is_disassociated).is_some()
+    }
+
+    /// Fails in a callback that a join would wait for.
+    fn check_caller(&self) -> Result<(), Error> {
+        find_callback(|it| it.object == self.id() && !it.is_disassociated).map_or(Ok(()), |_| Err(Error::WouldDeadlock))
     }
 
     /// Counted callbacks that have not started.
@@ -46,7 +62,7 @@ impl AnyRef {
         self.header().state.load().queued()
     }
 
-    /// Keeps the object busy until `release`, so that joins wait and it does not retire. Returns false if it has.
+    /// Keeps the object busy until `release`, so that joins wait and it is not finalized. Returns false if it is.
     #[inline]
     pub(crate) fn hold(&self) -> bool {
         self.header().state.hold()
@@ -75,7 +91,7 @@ impl AnyRef {
             return;
         }
         users.store(0, Release);
-        if is_polling() { self.clone().leave_to_worker(Retirement) } else { self.retire() }
+        if is_polling() { self.clone().leave_to_worker(FinalizeOnDrop) } else { self.finalize() }
     }
 
     /// Destructors are user code, which a polling thread does not run.
@@ -86,10 +102,10 @@ impl AnyRef {
         scheduler.drop_on_worker(priority, wrap(self));
     }
 
-    fn retire(&self) {
+    fn finalize(&self) {
         let (settings, scheduler) = (self.settings(), self.scheduler());
-        (self.header().vtable().drop_discarded)(self);
-        let call = Call::on_retirement(settings);
+        (self.header().vtable().drop_payloads)(self);
+        let call = Call::new(settings, None);
         call.enter(|| {
             if let Some(finalizer) = &settings.finalizer {
                 call.invoke(&(), |instance| finalizer(instance));
@@ -105,14 +121,14 @@ impl AnyRef {
 
     /// Runs user code that cannot wait for the object or its group, any more than a callback can.
     pub(super) fn as_callback(&self, code: impl FnOnce()) {
-        Call::of(self).enter(|| self.scheduler().guard(code));
+        Call::new(self.settings(), Some(self)).enter(|| self.scheduler().guard(code));
     }
 
     /// Forgets the counted callbacks.
-    pub(super) fn discard(&self, drops_token: bool) {
+    pub(super) fn discard(&self, unschedules: bool) {
         // So that nobody finds the object idle before its payloads are gone.
         let is_held = self.hold();
-        let count = self.header().state.discard(drops_token);
+        let count = self.header().state.discard(unschedules);
         if count > 0 {
             self.as_callback(|| (self.header().vtable().discard)(self, count));
         }
@@ -124,26 +140,27 @@ impl AnyRef {
     /// Discards whatever is owed or in flight.
     pub(super) fn discard_all(&self) {
         (self.header().vtable().begin_cancel)(self);
+        self.discard_owed();
+    }
+
+    fn discard_owed(&self) {
+        (self.header().vtable().drop_payloads)(self);
         self.discard(false);
     }
 
     /// Disarms, and lets queued callbacks run. It never blocks. Returns false if it was closed already.
     pub(crate) fn close(&self) -> bool {
-        let (was_open, retires) = self.header().state.close();
+        let (was_open, finalizes) = self.header().state.close();
         if was_open {
             (self.header().vtable().disarm)(self, Reason::Close);
         }
-        if retires {
+        if finalizes {
             self.drop_closure_user();
         }
         was_open
     }
 
-    fn wait_until(&self, is_done: impl Fn(Snapshot) -> bool) {
-        self.wait_by(None, is_done);
-    }
-
-    pub(super) fn wait_by(&self, deadline: Option<Instant>, is_done: impl Fn(Snapshot) -> bool) {
+    pub(super) fn wait_until(&self, deadline: Option<Instant>, is_done: impl Fn(Snapshot) -> bool) {
         let state = &self.header().state;
         if !spin_before_join(|| is_done(state.load())) {
             blocking(|| state.wait_until(is_done, deadline));
@@ -160,31 +177,25 @@ impl AnyRef {
 
     /// Waits until no callback is queued or running, and nothing is in flight.
     pub(crate) fn join(&self) -> Result<(), Error> {
-        if call::is_inside(self) {
-            return Err(Error::WouldDeadlock);
-        }
-        self.wait_until(Snapshot::is_idle);
+        self.check_caller()?;
+        self.wait_until(None, Snapshot::is_idle);
         self.report_panic()
     }
 
     /// Waits for the callbacks that are running, and discards all others, those posted meanwhile included.
     pub(crate) fn cancel(&self) -> Result<(), Error> {
-        if call::is_inside(self) {
-            return Err(Error::WouldDeadlock);
-        }
+        self.check_caller()?;
         let state = &self.header().state;
-        state.begin_cancel(|is_done| self.wait_until(is_done));
+        state.begin_cancel(|is_done| self.wait_until(None, is_done));
         // First, since a running callback may be waiting for a payload to be dropped.
         self.discard_all();
         if state.load().is_busy() {
             self.header().watchers.notify();
         }
-        self.wait_until(|state| !state.is_busy());
-        self.discard(false);
-        (self.header().vtable().end_cancel)(self);
-        (self.header().vtable().drop_discarded)(self);
+        self.wait_until(None, |state| !state.is_busy());
+        self.discard_owed();
         if state.end_cancel() {
-            self.requeue_token();
+            self.reschedule();
         }
         self.report_panic()
     }

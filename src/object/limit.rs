@@ -1,7 +1,8 @@
 //! `max_concurrent`: an object whose payloads are the jobs of an environment, which it lets through a few at a time.
 
+use super::group_queue::Closure;
 use super::queue::{self, HasQueue, PayloadQueue, Queue};
-use super::{Closure, Kind, Owner, Ref, Settings};
+use super::{Kind, Owner, Ref, Settings};
 use crate::cancel::{Source, Watcher};
 use crate::scheduler::{Admitted, Handle, Job, Priority, report_panic};
 use std::cell::Cell;
@@ -69,35 +70,41 @@ impl Limit {
     /// It runs no user code.
     #[inline]
     pub(crate) fn push(&self, admitted: &Admitted<'_>, priority: Priority, job: impl Job + 'static) {
-        let offered = queue::offer(&self.0, (priority, Closure::new(move |_| job.run())));
-        let Ok(job) = offered else { unreachable!("it is open, and never cancelled") };
-        job.into_iter().for_each(|job| job.submit(admitted));
+        let mut runner = None;
+        let offered = queue::offer(&self.0, job, &mut runner, |jobs, job| {
+            jobs.push_back((priority, Closure::EMPTY));
+            jobs.back_mut().expect("it was just pushed").1.fill(move |_| job.run());
+        });
+        assert!(offered.is_ok(), "it is open, and never cancelled");
+        if let Some(runner) = runner {
+            runner.submit(admitted);
+        }
     }
 
     /// Makes the callback that this thread is running count against the limit until the result is dropped.
-    pub(super) fn keep_place(self: &Arc<Self>) -> Place {
+    pub(super) fn keep_counting(self: &Arc<Self>) -> LimitGuard {
         queue::add_running(&self.0);
-        Place(self.clone())
+        LimitGuard(self.clone())
     }
 }
 
 /// `shutdown_now` drops the jobs that wait here too, since a running callback may be waiting for that.
 impl Watcher for Limit {
     fn notify(self: Arc<Self>) {
-        queue::discard(&self.0, false);
+        queue::discard(&self.0);
     }
 }
 
-pub(super) struct Place(Arc<Limit>);
+pub(super) struct LimitGuard(Arc<Limit>);
 
-impl Place {
+impl LimitGuard {
     /// `code` must not unwind.
     pub(super) fn run<R>(&self, code: impl FnOnce() -> R) -> R {
         holding(self.0.id(), code)
     }
 }
 
-impl Drop for Place {
+impl Drop for LimitGuard {
     fn drop(&mut self) {
         queue::remove_running(&self.0.0);
     }

@@ -1,5 +1,5 @@
 //! Post, claim, cancel and close: each callback runs or is discarded once, none runs after a cancel has returned, and an
-//! object retires once, after the last. The objects and the run queues are the real ones.
+//! object is finalized once, after the last. The objects and the run queues are the real ones.
 
 use super::queue::{self, HasQueue, PayloadQueue, Queue};
 use super::{AnyRef, Count, Counted, Instance, Kind, Owner, Ref, Settings};
@@ -12,14 +12,18 @@ use std::sync::{Arc, Mutex};
 
 /// For the models of the kinds, whose own threads stand in for the workers.
 impl AnyRef {
+    fn submit(&self) -> bool {
+        self.post().is_some()
+    }
+
     /// Keeps posts out of the scheduler's queue.
-    pub(crate) fn withhold_token(&self) {
-        assert!(self.header().state.take_token());
+    pub(crate) fn keep_unscheduled(&self) {
+        assert!(self.header().state.schedule());
     }
 
     /// Runs a callback, if one is owed.
     pub(crate) fn run_one(&self) {
-        self.run(self.header().state.load().epoch());
+        self.run(self.header().state.load().discards());
     }
 
     /// A cancel that does not wait.
@@ -186,15 +190,6 @@ impl<P: Send + 'static> Kind for Payloads<P> {
 
     fn handle(owner: Owner<Self>) -> Owner<Self> {
         owner
-    }
-
-    fn begin_cancel(object: &Ref<Self>) {
-        object.0.begin_cancel();
-        queue::discard(object, false);
-    }
-
-    fn end_cancel(object: &Ref<Self>) {
-        object.0.end_cancel();
     }
 }
 

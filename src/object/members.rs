@@ -2,34 +2,35 @@
 
 #![allow(unsafe_code)]
 
-use super::notice::Notice;
 use super::state::{Snapshot, has_passed};
-use super::{AnyRef, Reason, current};
-use crate::cancel::{Watcher, Watchers};
+use super::{AnyRef, Reason};
+use crate::cancel::{Watcher, Watchers, find_callback};
 use crate::error::Error;
 use crate::scheduler::blocking;
 use crate::sys::sync::{Mutex, parking};
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::*};
 use std::time::Instant;
 
 #[derive(Default)]
 pub(crate) struct Members {
     list: Mutex<List>,
     pub(super) watchers: Watchers,
-    pub(super) notice: Arc<Notice>,
+    /// Graceful closes under way. A reader that misses a rise is told by `close_watchers`, or under a channel's lock.
+    graceful_closes: AtomicUsize,
+    pub(super) close_watchers: Watchers,
     generation: crate::sys::fork::Generation,
 }
 
 #[derive(Default)]
 struct List {
-    /// Each object that has not retired, by id, with its place in the order of joining. Objects that were made
-    /// together lie together, so a tree is walked in order where a hash table would miss the cache (benchmark `c-release`).
-    members: BTreeMap<usize, (u64, AnyRef)>,
+    /// Each object that is not finalized, in the order of joining. `None` is the hole that one has left.
+    members: Vec<Option<AnyRef>>,
+    len: usize,
     joined: u64,
     /// Room for a snapshot, so that a release needs no memory.
-    spare: Vec<(u64, AnyRef)>,
+    spare: Vec<AnyRef>,
     /// Threads that wait for a member to leave.
     waiting: usize,
     /// Releases under way, and how many of them cancel.
@@ -44,13 +45,29 @@ struct List {
 }
 
 impl List {
-    /// In the order of joining.
+    fn iter(&self) -> impl Iterator<Item = &AnyRef> {
+        self.members.iter().flatten()
+    }
+
     fn snapshot(&mut self) -> Vec<AnyRef> {
         let mut members = std::mem::take(&mut self.spare);
-        members.extend(self.members.values().cloned());
-        members.sort_unstable_by_key(|member| member.0);
-        // In place.
-        members.into_iter().map(|member| member.1).collect()
+        members.extend(self.iter().cloned());
+        members
+    }
+
+    /// Where `object` is, if it is a member.
+    fn find(&mut self, object: &AnyRef) -> Option<&mut Option<AnyRef>> {
+        let place = self.members.get_mut(object.header().index_in_group.load(Relaxed))?;
+        place.as_ref().is_some_and(|member| member.id() == object.id()).then_some(place)
+    }
+
+    /// Closes the holes once they are most of a list, which bounds both the waste and the work for each member.
+    fn compact(&mut self) {
+        if self.members.len() > 4 * self.len + 32 {
+            self.members.retain(Option::is_some);
+            self.members.shrink_to(2 * self.len + 64);
+            self.iter().zip(0..).for_each(|(member, index)| member.header().index_in_group.store(index, Relaxed));
+        }
     }
 
     fn is_cancelling(&self) -> bool {
@@ -68,31 +85,37 @@ impl Members {
         }
         if !list.abandoned {
             list.joined += 1;
-            let place = list.joined;
-            list.members.insert(object.id(), (place, object.clone()));
+            list.len += 1;
+            object.header().index_in_group.store(list.members.len(), Relaxed);
+            list.members.push(Some(object.clone()));
         }
         list.is_cancelling()
     }
 
     pub(crate) fn try_reserve(&self, more: usize) -> Result<(), Error> {
         self.generation.assert_own();
-        let List { members, spare, .. } = &mut *self.list.lock();
-        spare.try_reserve(members.len().saturating_add(more)).map_err(|_| Error::OutOfMemory)
+        let List { members, len, spare, .. } = &mut *self.list.lock();
+        members
+            .try_reserve(more)
+            .and_then(|()| spare.try_reserve(len.saturating_add(more)))
+            .map_err(|_| Error::OutOfMemory)
     }
 
     pub(super) fn leave(&self, object: &AnyRef) {
         let mut list = self.list.lock();
         // The caller's reference outlives this one, so no destructor runs under the lock.
-        list.members.remove(&object.id());
+        list.len -= list.find(object).and_then(Option::take).iter().count();
+        list.compact();
         if list.waiting > 0 {
             drop(list);
-            parking::unpark_all(self.key());
+            parking::unpark_all(self.id());
         }
     }
 
     pub(crate) fn len(&self) -> usize {
         self.generation.assert_own();
-        self.list.lock().members.values().map(|(_, member)| (member.header().vtable().members)(member)).sum()
+        let members: Vec<_> = self.list.lock().iter().cloned().collect();
+        members.iter().map(|member| (member.header().vtable().members)(member)).sum()
     }
 
     pub(super) fn is_cancelling(&self) -> bool {
@@ -121,11 +144,11 @@ impl Members {
     }
 
     pub(crate) fn is_busy(&self) -> bool {
-        self.list.lock().members.values().any(|(_, member)| !member.header().state.load().is_idle())
+        self.list.lock().iter().any(|member| !member.header().state.load().is_idle())
     }
 
     pub(crate) fn has_queued(&self) -> bool {
-        self.list.lock().members.values().any(|(_, member)| member.queued() > 0)
+        self.list.lock().iter().any(|member| member.queued() > 0)
     }
 
     /// The first step of a drain, which waits for nothing.
@@ -156,21 +179,36 @@ impl Members {
             return;
         }
         let mut list = self.list.lock();
-        list.abandoned = true;
+        (list.abandoned, list.len) = (true, 0);
         let members = std::mem::take(&mut list.members);
         drop(list);
         drop(members);
     }
 
-    /// Closes every member and waits until all have retired. With a context, cancels them.
+    /// Closes every member and waits until all are finalized. With a context, cancels them.
     pub(crate) fn release(&self, cancel: Option<&dyn Any>) -> Result<(), Error> {
         self.check_caller().map(|()| _ = self.release_by(None, cancel))
     }
 
-    /// Drains with the notice given, and cancels what is left at the deadline. Returns true if that was nothing.
+    #[inline]
+    pub(super) fn is_closing_gracefully(&self) -> bool {
+        // Pairs with the Release that ends one, which follows its use of `close_watchers`.
+        self.graceful_closes.load(Acquire) > 0
+    }
+
+    /// Drains while telling the I/O so, and cancels what is left at the deadline. Returns true if that was nothing.
     pub(crate) fn close_gracefully(&self, deadline: Option<Instant>) -> Result<bool, Error> {
+        struct End<'a>(&'a AtomicUsize);
+        impl Drop for End<'_> {
+            fn drop(&mut self) {
+                self.0.fetch_sub(1, Release);
+            }
+        }
         self.check_caller()?;
-        let _given = self.notice.give();
+        self.graceful_closes.fetch_add(1, Relaxed);
+        // A waker may panic.
+        let _end = End(&self.graceful_closes);
+        self.close_watchers.notify();
         if self.release_by(deadline, None) {
             return Ok(true);
         }
@@ -183,7 +221,7 @@ impl Members {
         if self.generation.is_inherited() {
             return Err(Error::Inherited);
         }
-        if current::is_inside_group(self) { Err(Error::WouldDeadlock) } else { Ok(()) }
+        find_callback(|it| it.group == self.id()).map_or(Ok(()), |_| Err(Error::WouldDeadlock))
     }
 
     /// Returns false if members are left at the deadline.
@@ -193,7 +231,7 @@ impl Members {
         list.releasing += 1;
         list.cancelling += cancelling;
         let mut is_late = false;
-        while !list.members.is_empty() && !is_late {
+        while list.len > 0 && !is_late {
             let (members, cancel) = (list.snapshot(), cancel.or(list.is_cancel_requested.then_some(&())));
             let joined = list.joined;
             drop(list);
@@ -206,7 +244,7 @@ impl Members {
         list.cancelling -= cancelling;
         list.is_cancel_requested = false;
         list.spare = Vec::new();
-        list.members.is_empty()
+        list.len == 0
     }
 
     /// Closes `members`, unless it finds that more have joined than the `joined` that they were.
@@ -228,7 +266,7 @@ impl Members {
             }
         }
         members.iter().for_each(|member| close(member, cancel));
-        if !self.list.lock().members.is_empty() {
+        if self.list.lock().len > 0 {
             members.iter().for_each(|member| self.wait_until_gone(member, deadline));
         }
     }
@@ -238,7 +276,7 @@ impl Members {
         let mut touched = false;
         // The youngest first: by the time that it is idle most are, and nobody has had to wake us for each.
         for member in members.iter().rev() {
-            member.wait_by(deadline, Snapshot::is_idle);
+            member.wait_until(deadline, Snapshot::is_idle);
             member.wait_for_disassociated(deadline);
             if member.is_closed() {
                 self.wait_until_gone(member, deadline);
@@ -262,24 +300,30 @@ impl Members {
     }
 
     fn wait_until_gone(&self, member: &AnyRef, deadline: Option<Instant>) {
-        let is_there = || self.list.lock().members.contains_key(&member.id());
+        let is_there = || self.list.lock().find(member).is_some();
         while is_there() && !has_passed(deadline) {
             self.list.lock().waiting += 1;
-            blocking(|| parking::park_if(self.key(), is_there, deadline));
+            blocking(|| parking::park_if(self.id(), is_there, deadline));
             self.list.lock().waiting -= 1;
         }
     }
 
-    /// Under which a release parks until a member leaves.
-    fn key(&self) -> usize {
-        std::ptr::from_ref(self).addr()
+    /// Its address, under which a release parks until a member leaves.
+    pub(super) fn id(&self) -> usize {
+        std::ptr::from_ref(self).expose_provenance()
     }
+}
+
+/// Lends the group of the running callback.
+#[inline]
+pub(super) fn with_current_group<R>(code: impl FnOnce(&Members) -> R) -> Option<R> {
+    // SAFETY: whoever runs a callback keeps its group.
+    find_callback(|it| it.group != 0).map(|it| code(unsafe { &*std::ptr::with_exposed_provenance(it.group) }))
 }
 
 /// For a panic that the running callback has caught by itself.
 pub(crate) fn note_panic_in_group(message: &str) {
-    // SAFETY: whoever entered the group keeps it alive until they leave.
-    unsafe { current::group().cast::<Members>().as_ref() }.inspect(|group| group.note_panic(message));
+    with_current_group(|group| group.note_panic(message));
 }
 
 /// Lets a group be cancelled along with something else.

@@ -1,12 +1,11 @@
 //! The one lifecycle of every object: work, timers, waits, I/O and a group's one-off callbacks.
 //!
-//! An object is made by [`Owner::new`], *posted* once for each callback, and closed by its handle or its group. It
-//! *retires* when it is closed and idle. A [`Kind`] says only who posts, and with what payload.
+//! An object is made by [`Owner::new`], *posted* once for each callback, and closed by its handle or its group. It is
+//! *finalized* when it is closed and idle. A [`Kind`] says only who posts, and with what payload.
 
 mod arena;
 mod call;
 pub(crate) mod closing;
-mod current;
 mod extension;
 mod group_queue;
 mod instance;
@@ -15,7 +14,6 @@ mod limit;
 #[cfg(all(test, loom))]
 mod loom_models;
 mod members;
-mod notice;
 pub(crate) mod one_off;
 mod owner;
 mod post;
@@ -26,9 +24,8 @@ mod state;
 #[cfg(all(test, not(loom)))]
 mod tests;
 
-pub(crate) use current::outside_callbacks;
 pub(crate) use extension::Extension;
-pub(crate) use group_queue::{Closure, GroupQueue};
+pub(crate) use group_queue::GroupQueue;
 pub use instance::{Instance, Stage};
 pub(crate) use limit::Limit;
 pub(crate) use members::{Members, note_panic_in_group};
@@ -69,9 +66,6 @@ pub(crate) trait Kind: Send + Sync + Sized + 'static {
     /// A cancel is about to discard and wait, so end whatever is in flight.
     fn begin_cancel(_object: &Ref<Self>) {}
 
-    /// That cancel has finished waiting. A group's never does, as it closes the object.
-    fn end_cancel(_object: &Ref<Self>) {}
-
     /// How many members of its group it stands for.
     fn members(_object: &Ref<Self>) -> usize {
         1
@@ -83,8 +77,8 @@ pub(crate) trait Backlog<K: Kind> {
     /// Runs what the job stands for, which `entry` tells. It calls `closure` only while it keeps the object busy.
     fn run(object: &Ref<K>, entry: u64, closure: impl Fn(&Instance<'_, K::Handle>, K::Payload));
 
-    /// A cancel has finished waiting, or the object retires.
-    fn drop_discarded(_object: &Ref<K>) {}
+    /// Drops the payloads that wait. A cancel calls it before and after it has waited, and it comes before the finalizer.
+    fn drop_payloads(_object: &Ref<K>) {}
 }
 
 pub(crate) type Finalizer = Arc<dyn Fn(&Instance<'_>) + Send + Sync>;

@@ -43,6 +43,13 @@ impl<K> Owner<K> {
         Self(object)
     }
 
+    /// A hint that the header and the kind's first fields are about to be used.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        self.0.any().prefetch();
+        crate::sys::prefetch_write(self.0.as_ptr().as_ptr().wrapping_byte_add(24));
+    }
+
     /// Gives up the duty to close.
     pub(crate) fn into_ref(self) -> Ref<K> {
         // SAFETY: `self` is not dropped, so the reference moves.

@@ -6,8 +6,8 @@
 //! 3. A cancel empties the shards, and leaves the jobs to find that out.
 //!
 //! A file's object has a shard for each thread, so that workers which keep it busy share no cache line (benchmark
-//! `file-io`). The object's own state changes only as a shard does: a shard keeps the object busy while a payload is expected, waiting or
-//! running, and holds a reference to it while it is busy or has a job out.
+//! `file-io`, on cores that are far apart). The object's own state changes only as a shard does: a shard keeps the object
+//! busy while a payload is expected, waiting or running, and holds a reference to it while it is busy or has a job out.
 
 #![allow(unsafe_code)]
 
@@ -19,7 +19,6 @@ use crossbeam_utils::CachePadded;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// What an idle shard may keep of the memory that a burst needed.
 const SPARE_BYTES: usize = 64 << 10;
@@ -28,8 +27,8 @@ const SPARE_BYTES: usize = 64 << 10;
 pub(crate) struct Queue;
 
 pub(crate) trait HasQueue: Kind<Backlog = Queue, Payload: Send> {
-    /// One job at a time stands for all the payloads, and may run several. Otherwise each has its own, and so takes its
-    /// turn among other jobs.
+    /// One job at a time stands for all the payloads, and may run several. Otherwise each has its own, and so
+    /// alternates with other jobs.
     const BATCHES: bool = false;
     /// A manual clock waits for all its jobs.
     const IS_AWAITED: bool = false;
@@ -52,8 +51,6 @@ pub(crate) struct PayloadQueue<P> {
     per_thread: Box<[CachePadded<SpinLock<Shard<P>>>]>,
     /// The most callbacks of one shard that run at once.
     limit: u32,
-    /// Cancels under way. Raised before the shards are emptied and read under their locks, which order it.
-    cancels: AtomicU32,
     /// Each thread counts what it expects in its own shard. Any expectation will do for any payload.
     spreads_expected: bool,
 }
@@ -89,11 +86,12 @@ impl<P> Shard<P> {
     }
 
     #[inline(always)]
-    fn push(&mut self, payload: P) {
+    fn for_push(&mut self) -> &mut VecDeque<P> {
+        // Most sockets never have two.
         if self.waiting.capacity() == 0 {
             self.waiting.reserve_exact(1);
         }
-        self.waiting.push_back(payload);
+        &mut self.waiting
     }
 
     #[inline(always)]
@@ -111,7 +109,7 @@ impl<P> PayloadQueue<P> {
     pub(crate) fn new(threads: usize) -> Self {
         let count = if threads > 1 { stripes_for(threads) } else { 0 };
         let per_thread = (0..count).map(|_| Shard::new().into()).collect();
-        Self { home: Shard::new(), per_thread, limit: u32::MAX, cancels: AtomicU32::new(0), spreads_expected: false }
+        Self { home: Shard::new(), per_thread, limit: u32::MAX, spreads_expected: false }
     }
 
     /// For payloads that are mostly delivered by the thread that expected them.
@@ -127,20 +125,6 @@ impl<P> PayloadQueue<P> {
     /// How many payloads are waiting or running.
     pub(super) fn len(&self) -> usize {
         self.indices().map(|index| self.lock(index)).map(|shard| shard.waiting.len() + shard.running).sum()
-    }
-
-    #[inline]
-    pub(crate) fn is_cancelling(&self) -> bool {
-        self.cancels.load(Relaxed) != 0
-    }
-
-    /// From now until `end_cancel`, nothing is expected or posted.
-    pub(crate) fn begin_cancel(&self) {
-        self.cancels.fetch_add(1, Relaxed);
-    }
-
-    pub(crate) fn end_cancel(&self) {
-        self.cancels.fetch_sub(1, Relaxed);
     }
 
     fn indices(&self) -> std::ops::RangeInclusive<usize> {
@@ -180,7 +164,7 @@ impl<P> PayloadQueue<P> {
     }
 }
 
-/// Counts a payload that is to come. Returns false if the object has retired or is being cancelled.
+/// Counts a payload that is to come. Returns false if the object is finalized or being cancelled.
 #[inline]
 pub(crate) fn expect<K: HasQueue>(object: &Ref<K>) -> bool {
     let mut shard = object.queue().lock(object.queue().index_to_expect());
@@ -204,14 +188,14 @@ pub(crate) fn deliver<K: HasQueue>(object: &Ref<K>, payload: K::Payload) -> Resu
     let admitted = scheduler.admit_completion();
     let Some((index, mut shard)) = object.queue().find_expecting() else { return Err(payload) };
     match admitted {
-        _ if object.queue().is_cancelling() => {
+        _ if object.any().is_cancelling() => {
             shard.discarded.push(payload);
             let after = update(object, index, shard, |shard| shard.expected -= 1);
             drop((admitted, after));
         }
         Some(admitted) => {
             shard.expected -= 1;
-            shard.push(payload);
+            shard.for_push().push_back(payload);
             let job = next_job(object, index, &mut shard);
             drop(shard);
             job.into_iter().for_each(|job| job.submit(&admitted));
@@ -229,23 +213,35 @@ pub(crate) fn deliver<K: HasQueue>(object: &Ref<K>, payload: K::Payload) -> Resu
 #[inline(always)]
 pub(crate) fn post<K: HasQueue>(object: &Ref<K>, payload: K::Payload) {
     let scheduler = object.any().scheduler();
-    let refused = match scheduler.admit_completion() {
-        Some(admitted) => offer(object, payload).map(|job| job.into_iter().for_each(|job| job.submit(&admitted))),
+    let (admitted, mut job) = (scheduler.admit_completion(), None);
+    let offered = match admitted {
+        Some(_) => offer(object, payload, &mut job, VecDeque::push_back),
         None => Err(payload),
     };
-    refused.unwrap_or_else(|payload| scheduler.drop_on_worker(object.any().settings().priority, payload));
+    admitted.zip(job).into_iter().for_each(|(admitted, job)| job.submit(&admitted));
+    offered.unwrap_or_else(|payload| scheduler.drop_on_worker(object.any().settings().priority, payload));
 }
 
-/// The first half of `post`, which starts no thread and runs no user code. The caller submits the job.
+/// The first half of `post`, which starts no thread and runs no user code. The caller submits the `job`.
+///
+/// Both results are written in place, since copying what has just been written stalls (benchmark `group`).
 #[inline(always)]
-pub(super) fn offer<K: HasQueue>(object: &Ref<K>, payload: K::Payload) -> Result<Option<ShardJob<K>>, K::Payload> {
+pub(super) fn offer<K: HasQueue, T>(
+    object: &Ref<K>,
+    value: T,
+    job: &mut Option<ShardJob<K>>,
+    push: impl FnOnce(&mut VecDeque<K::Payload>, T),
+) -> Result<(), T> {
     let index = object.queue().index_of_this_thread();
     let mut shard = object.queue().lock(index);
     if K::MAY_BE_FULL && shard.is_full() || !make_busy(object, &shard) {
-        return Err(payload);
+        return Err(value);
     }
-    shard.push(payload);
-    Ok(next_job(object, index, &mut shard))
+    push(shard.for_push(), value);
+    if let Some(wanted) = next_job(object, index, &mut shard) {
+        *job = Some(wanted);
+    }
+    Ok(())
 }
 
 /// Counts one more callback as running, in a `limited` queue that has one running already.
@@ -257,10 +253,17 @@ pub(super) fn remove_running<K: HasQueue>(object: &Ref<K>) {
     drop(update(object, 0, object.queue().lock(0), |shard| shard.running -= 1));
 }
 
-/// Drops the payloads that wait. If `forget_expected`, those still to come are no longer waited for.
-pub(crate) fn discard<K: HasQueue>(object: &Ref<K>, forget_expected: bool) {
+/// Undoes every `expect`.
+pub(crate) fn take_back_all<K: HasQueue>(object: &Ref<K>) {
+    object.queue().indices().for_each(|index| discard_shard(object, index, |shard| shard.expected = 0));
+}
+
+/// Drops the payloads that wait, and those that came during a cancel.
+pub(super) fn discard<K: HasQueue>(object: &Ref<K>) {
     for index in object.queue().indices() {
-        discard_shard(object, index, |shard| shard.expected *= usize::from(!forget_expected));
+        discard_shard(object, index, |_| ());
+        let discarded = std::mem::take(&mut object.queue().lock(index).discarded);
+        drop_payloads(object, discarded);
     }
 }
 
@@ -284,7 +287,7 @@ fn drop_payloads<K: HasQueue>(object: &Ref<K>, payloads: impl IntoIterator<Item 
 /// Makes the object busy, and takes the reference, as far as a locked shard is about to need that.
 #[inline]
 fn make_busy<K: HasQueue>(object: &Ref<K>, shard: &Shard<K::Payload>) -> bool {
-    if object.queue().is_cancelling() || !(shard.is_busy() || object.any().hold()) {
+    if object.any().is_cancelling() || !(shard.is_busy() || object.any().hold()) {
         return false;
     }
     if !shard.holds_reference() {
@@ -389,11 +392,8 @@ impl<K: HasQueue> Drop for ShardJob<K> {
 }
 
 impl<K: HasQueue> Backlog<K> for Queue {
-    fn drop_discarded(object: &Ref<K>) {
-        for index in object.queue().indices() {
-            let payloads = std::mem::take(&mut object.queue().lock(index).discarded);
-            drop_payloads(object, payloads);
-        }
+    fn drop_payloads(object: &Ref<K>) {
+        discard(object);
     }
 
     #[inline]
@@ -429,7 +429,7 @@ impl<K: HasQueue> Backlog<K> for Queue {
             }
         });
         is_over.set(true);
-        call.end(any);
+        if call.is_associated() { release() } else { any.end_disassociated() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! An object's memory: one allocation behind one thin, counted pointer.
 //!
-//! The closure is dropped when the object *retires*: it is closed and no callback is owed or running. The rest is freed
-//! with the last reference, which may be a stale token's.
+//! The closure is dropped when the object is *finalized*: it is closed and no callback is owed or running. The rest is freed
+//! with the last reference, which may be a stale job's.
 
 #![allow(unsafe_code)]
 
@@ -25,9 +25,11 @@ const CROWD: usize = 512;
 pub(crate) struct Header {
     pub(super) state: State,
     references: AtomicU32,
-    /// One until it retires, and one for each disassociated callback. The closure is dropped at zero.
+    /// One until it is finalized, and one for each disassociated callback. The closure is dropped at zero.
     pub(super) closure_users: AtomicU16,
     pub(super) watchers: Watchers,
+    /// Where it is in its group's list, under whose lock this changes.
+    pub(super) index_in_group: std::sync::atomic::AtomicUsize,
     pub(super) settings: Arc<Settings>,
     /// A constant, or its copy in the object's block.
     vtable: NonNull<Vtable>,
@@ -48,8 +50,7 @@ pub(super) struct Vtable {
     pub(super) discard: fn(&AnyRef, u64),
     pub(super) disarm: fn(&AnyRef, Reason),
     pub(super) begin_cancel: fn(&AnyRef),
-    pub(super) end_cancel: fn(&AnyRef),
-    pub(super) drop_discarded: fn(&AnyRef),
+    pub(super) drop_payloads: fn(&AnyRef),
     pub(super) members: fn(&AnyRef) -> usize,
     /// Call once, when no callback can use it again.
     pub(super) drop_closure: unsafe fn(&AnyRef),
@@ -94,7 +95,7 @@ impl<K: Kind> Ref<K> {
                 run: |object, entry| {
                     // A pointer, since a reference would still be in use when the last callback's end drops the closure.
                     let closure = closure_of::<K, F>(object);
-                    // SAFETY: the kind is `K`, and the closure is called only while the object is kept from retiring.
+                    // SAFETY: the kind is `K`, and the closure is called only while the object is busy.
                     unsafe { K::Backlog::run(object.cast(), entry, |cx, payload| (*closure)(cx, payload)) }
                 },
                 // SAFETY: the kind is `K`.
@@ -104,9 +105,7 @@ impl<K: Kind> Ref<K> {
                 // SAFETY: the kind is `K`.
                 begin_cancel: |object| K::begin_cancel(unsafe { object.cast() }),
                 // SAFETY: the kind is `K`.
-                end_cancel: |object| K::end_cancel(unsafe { object.cast() }),
-                // SAFETY: the kind is `K`.
-                drop_discarded: |object| K::Backlog::drop_discarded(unsafe { object.cast() }),
+                drop_payloads: |object| K::Backlog::drop_payloads(unsafe { object.cast() }),
                 // SAFETY: the kind is `K`.
                 members: |object| K::members(unsafe { object.cast() }),
                 // SAFETY: the closure is an `F`, and the caller promises that this is its last use.
@@ -121,9 +120,15 @@ impl<K: Kind> Ref<K> {
         let in_arena = (Arc::strong_count(&settings) > CROWD).then(|| settings.arena().take(vtable)).flatten();
         let alone = || (NonNull::from(Box::leak(Box::<Allocation<K, F>>::new_uninit())).cast(), vtable.into());
         let (memory, vtable) = in_arena.unwrap_or_else(alone);
-        let (references, closure_users) = (AtomicU32::new(1), AtomicU16::new(1));
-        let header =
-            Header { state: State::new(), references, closure_users, watchers: Watchers::default(), settings, vtable };
+        let header = Header {
+            state: State::new(),
+            references: AtomicU32::new(1),
+            closure_users: AtomicU16::new(1),
+            watchers: Watchers::default(),
+            index_in_group: usize::MAX.into(),
+            settings,
+            vtable,
+        };
         let allocation = Allocation { object: Object { header, kind }, closure: ManuallyDrop::new(closure).into() };
         // SAFETY: the memory is ours, and has this type's layout.
         unsafe { memory.cast().write(allocation) };
@@ -201,7 +206,14 @@ impl AnyRef {
     /// See [`Backlog::run`].
     #[inline]
     pub(super) fn run(&self, entry: u64) {
+        self.prefetch();
         (self.header().vtable().run)(self, entry);
+    }
+
+    /// A hint that the header is about to be read and then written.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        crate::sys::prefetch_write(self.0.as_ptr());
     }
 
     /// Tells live objects apart.

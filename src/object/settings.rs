@@ -102,7 +102,7 @@ impl Settings {
     }
 
     /// Queues an object's job under the limit, or for a manual clock to wait for if it is that clock's doing or a future's.
-    #[cold]
+    #[inline]
     pub(super) fn route(&self, admitted: &Admitted<'_>, job: impl Job + 'static) {
         match &self.limit {
             Some(limit) => limit.push(admitted, self.priority, job),

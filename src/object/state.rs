@@ -8,8 +8,8 @@ use std::time::Instant;
 
 /// The handle was dropped, or the group closed it. It takes no new posts.
 const CLOSED: u64 = 1;
-/// The token is in the scheduler's queue, or about to be. See `post`.
-const TOKEN: u64 = 1 << 1;
+/// The shared job is in the scheduler's queue, or about to be. See `post`.
+const SCHEDULED: u64 = 1 << 1;
 /// A thread is parked until the word changes.
 const AWAITED: u64 = 1 << 2;
 /// Its group is being released, so it must not be armed again.
@@ -21,19 +21,23 @@ const TOUCHED: u64 = 1 << 5;
 /// A callback has panicked since the last join.
 const PANICKED: u64 = 1 << 6;
 /// The closure has been dropped, or is about to be.
-const RETIRED: u64 = 1 << 7;
+const FINALIZED: u64 = 1 << 7;
 /// A thread is in `cancel`, so no callback is claimed.
 const CANCELLING: u64 = 1 << 8;
 /// Callbacks that are running, and holds. `THREAD_LIMIT` keeps them within 16 bits.
 const BUSY: u64 = 1 << 9;
 /// How often its callbacks have been discarded, in 3 bits. A wrap can only let one start early in a serial pool.
-const EPOCH: u64 = 1 << 25;
+const DISCARDS: u64 = 1 << 25;
 /// Callbacks owed, in 36 bits: more than can be posted in five minutes.
 const QUEUED: u64 = 1 << 28;
 
-const BUSY_BITS: u64 = EPOCH - BUSY;
-const EPOCH_BITS: u64 = QUEUED - EPOCH;
+const BUSY_BITS: u64 = DISCARDS - BUSY;
+const DISCARDS_BITS: u64 = QUEUED - DISCARDS;
 const QUEUED_BITS: u64 = !(QUEUED - 1);
+
+/// The flags that bar a post, and those that bar a late one.
+pub(super) const UNLESS_CLOSED: u64 = REFUSING | CLOSED;
+pub(super) const UNLESS_FINALIZED: u64 = REFUSING | FINALIZED;
 
 /// The word at one moment.
 #[derive(Clone, Copy, Debug)]
@@ -44,12 +48,12 @@ impl Snapshot {
         self.0 / QUEUED
     }
 
-    pub(super) fn epoch(self) -> u64 {
-        self.0 & EPOCH_BITS
+    pub(super) fn discards(self) -> u64 {
+        self.0 & DISCARDS_BITS
     }
 
-    pub(super) fn has_token(self) -> bool {
-        self.0 & TOKEN != 0
+    pub(super) fn is_scheduled(self) -> bool {
+        self.0 & SCHEDULED != 0
     }
 
     pub(super) fn is_busy(self) -> bool {
@@ -65,7 +69,7 @@ impl Snapshot {
     }
 
     /// By its own `cancel`, or by its group's.
-    pub(super) fn is_being_cancelled(self) -> bool {
+    pub(super) fn is_cancelling(self) -> bool {
         self.0 & (CANCELLING | REFUSING) != 0
     }
 
@@ -74,7 +78,7 @@ impl Snapshot {
     }
 
     fn has_claimable(self) -> bool {
-        self.0 >= QUEUED && !self.is_being_cancelled()
+        self.0 >= QUEUED && !self.is_cancelling()
     }
 }
 
@@ -100,21 +104,21 @@ impl State {
         self.0.fetch_update(AcqRel, Acquire, next).ok().map(Snapshot)
     }
 
-    /// A change that somebody may be waiting for. Returns the word before it, and whether the object now retires: it
+    /// A change that somebody may be waiting for. Returns the word before it, and whether the object must be finalized: it
     /// is closed and idle, which is reported once in its life.
     #[inline]
     fn lower(&self, next: impl Fn(u64) -> u64) -> (Snapshot, bool) {
-        let (mut wakes, mut retires, key) = (false, false, self.key());
+        let (mut wakes, mut finalizes, key) = (false, false, self.key());
         let before = self.0.fetch_update(AcqRel, Acquire, |before| {
             let word = Snapshot(next(before));
             wakes = before & AWAITED != 0 && (word.is_idle() || before & CANCELLING != 0);
-            retires = word.is_idle() && word.0 & (CLOSED | RETIRED) == CLOSED;
-            Some(word.0 & !(if wakes { AWAITED } else { 0 }) | if retires { RETIRED } else { 0 })
+            finalizes = word.is_idle() && word.0 & (CLOSED | FINALIZED) == CLOSED;
+            Some(word.0 & !(if wakes { AWAITED } else { 0 }) | if finalizes { FINALIZED } else { 0 })
         });
         if wakes {
             parking::unpark_all(key);
         }
-        (Snapshot(before.unwrap_or_else(|word| word)), retires)
+        (Snapshot(before.unwrap_or_else(|word| word)), finalizes)
     }
 
     /// Under which threads park until the object changes.
@@ -132,84 +136,74 @@ impl State {
         }
     }
 
-    /// Owes one more callback, if the token is out and the object is open.
+    /// Owes one more callback, if the object is `SCHEDULED` and has none of the `barred` flags.
     #[inline]
-    pub(super) fn post_behind_token(&self) -> bool {
-        self.change(|word| (word & (TOKEN | REFUSING | CLOSED) == TOKEN).then_some((word + QUEUED) | TOUCHED)).is_some()
+    pub(super) fn post_if_scheduled(&self, barred: u64) -> bool {
+        self.change(|word| (word & (SCHEDULED | barred) == SCHEDULED).then_some((word + QUEUED) | TOUCHED)).is_some()
     }
 
-    /// Owes one more callback. With `token`, the caller must queue the token unless it was out already. Without, it
-    /// must queue an entry of its own.
+    /// Owes one more callback. If it `shares`, the caller must queue the shared job unless the object was `SCHEDULED`
+    /// already. If not, it must queue a job of its own.
     #[inline]
-    pub(super) fn post(&self, token: bool) -> Option<Snapshot> {
-        self.post_unless(REFUSING | CLOSED, token)
+    pub(super) fn post(&self, barred: u64, shares: bool) -> Option<Snapshot> {
+        self.change(|word| (word & barred == 0).then(|| (word + QUEUED) | TOUCHED | if shares { SCHEDULED } else { 0 }))
     }
 
-    /// The same, even if it is closed, for as long as callbacks keep it from retiring.
-    pub(super) fn post_late(&self, token: bool) -> Option<Snapshot> {
-        self.post_unless(REFUSING | RETIRED, token)
+    /// Returns true if the caller must queue the shared job.
+    pub(super) fn schedule(&self) -> bool {
+        self.0.fetch_or(SCHEDULED, AcqRel) & SCHEDULED == 0
     }
 
+    /// The shared job starts a callback, if it may. Returns how many more are owed: if any, it must be queued again.
     #[inline]
-    fn post_unless(&self, barred: u64, token: bool) -> Option<Snapshot> {
-        self.change(|word| (word & barred == 0).then(|| (word + QUEUED) | TOUCHED | if token { TOKEN } else { 0 }))
-    }
-
-    /// Returns true if the caller must queue the token.
-    pub(super) fn take_token(&self) -> bool {
-        self.0.fetch_or(TOKEN, AcqRel) & TOKEN == 0
-    }
-
-    /// The token's holder starts a callback, if it may. Returns how many more are owed: if any, it keeps the token.
-    #[inline]
-    pub(super) fn claim_with_token(&self) -> Option<u64> {
+    pub(super) fn claim_shared(&self) -> Option<u64> {
         let before = self.change(|word| {
             Some(match Snapshot(word).queued() {
-                _ if !Snapshot(word).has_claimable() => word & !TOKEN,
-                1 => (word - QUEUED + BUSY) & !TOKEN,
+                _ if !Snapshot(word).has_claimable() => word & !SCHEDULED,
+                1 => (word - QUEUED + BUSY) & !SCHEDULED,
                 _ => word - QUEUED + BUSY,
             })
         })?;
         before.has_claimable().then(|| before.queued() - 1)
     }
 
-    pub(super) fn claim_in_epoch(&self, epoch: u64) -> bool {
-        let may_claim = |word: Snapshot| word.has_claimable() && word.epoch() == epoch;
+    pub(super) fn claim_unless_stale(&self, discards: u64) -> bool {
+        let may_claim = |word: Snapshot| word.has_claimable() && word.discards() == discards;
         self.change(|word| may_claim(Snapshot(word)).then(|| word - QUEUED + BUSY)).is_some()
     }
 
-    /// Ends one callback and starts the next in one step. The error is true if another thread got in the way.
+    /// Ends one callback and starts the next in one step, if there is one. `None` if another thread got in the way.
     #[inline]
-    pub(super) fn claim_next(&self) -> Result<(), bool> {
+    pub(super) fn try_claim_next(&self) -> Option<bool> {
         let word = self.0.load(Relaxed);
         if !Snapshot(word).has_claimable() {
-            return Err(false);
+            return Some(false);
         }
-        self.0.compare_exchange(word, word - QUEUED, AcqRel, Relaxed).map(drop).map_err(|_| true)
+        self.0.compare_exchange(word, word - QUEUED, AcqRel, Relaxed).ok().map(|_| true)
     }
 
-    /// Makes the object busy with no callback. Returns false if it has retired.
+    /// Makes the object busy with no callback. Returns false if it is finalized.
     pub(super) fn hold(&self) -> bool {
-        self.change(|word| (word & RETIRED == 0).then_some((word + BUSY) | TOUCHED)).is_some()
+        self.change(|word| (word & FINALIZED == 0).then_some((word + BUSY) | TOUCHED)).is_some()
     }
 
-    /// As `hold`, but it calls a retirement off. Returns true if it did, and the caller must then keep the closure.
+    /// As `hold`, but it calls the finalizing off. Returns true if it did, and the caller must then keep the closure.
     pub(super) fn revive(&self) -> bool {
-        self.change(|word| Some((word + BUSY) & !RETIRED)).is_some_and(|before| before.0 & RETIRED != 0)
+        self.change(|word| Some((word + BUSY) & !FINALIZED)).is_some_and(|before| before.0 & FINALIZED != 0)
     }
 
-    /// Ends a callback or a hold. Returns true if the object retires.
+    /// Ends a callback or a hold. Returns true if the object must be finalized.
     #[inline]
     #[must_use]
     pub(super) fn finish(&self) -> bool {
         self.lower(|word| word - BUSY).1
     }
 
-    /// Forgets the callbacks owed, and returns how many they were. The caller has a hold, unless the object has retired.
-    pub(super) fn discard(&self, drops_token: bool) -> u64 {
-        let cleared = QUEUED_BITS | if drops_token { TOKEN } else { 0 };
-        let epoch = |word: u64| (word + if word >= QUEUED { EPOCH } else { 0 }) & EPOCH_BITS;
-        self.change(|word| Some(word & !(cleared | EPOCH_BITS) | epoch(word))).map_or(0, Snapshot::queued)
+    /// Forgets the callbacks owed, and returns how many they were. The caller has a hold, unless the object is finalized.
+    pub(super) fn discard(&self, unschedules: bool) -> u64 {
+        let cleared = QUEUED_BITS | if unschedules { SCHEDULED } else { 0 };
+        let discards = |word: u64| (word + if word >= QUEUED { DISCARDS } else { 0 }) & DISCARDS_BITS;
+        self.change(|word| Some(word & !(cleared | DISCARDS_BITS) | discards(word))).map_or(0, Snapshot::queued)
     }
 
     /// Stops claims, once no other cancel is under way.
@@ -219,19 +213,19 @@ impl State {
         }
     }
 
-    /// Lets claims go on. Returns true if the caller must queue the token, for a post that has just come.
+    /// Lets claims go on. Returns true if the caller must queue the shared job, for a post that has just come.
     #[must_use]
     pub(super) fn end_cancel(&self) -> bool {
-        // An idle object that is closed has been reported as retiring already.
-        let (before, _) = self.lower(|word| word & !CANCELLING | if word >= QUEUED { TOKEN } else { 0 });
-        before.queued() > 0 && !before.has_token()
+        // An idle object that is closed has been reported already.
+        let (before, _) = self.lower(|word| word & !CANCELLING | if word >= QUEUED { SCHEDULED } else { 0 });
+        before.queued() > 0 && !before.is_scheduled()
     }
 
-    /// Returns whether it was open until now, and whether it retires.
+    /// Returns whether it was open until now, and whether it must be finalized.
     #[inline]
     pub(super) fn close(&self) -> (bool, bool) {
-        let (before, retires) = self.lower(|word| word | CLOSED);
-        (!before.is_closed(), retires)
+        let (before, finalizes) = self.lower(|word| word | CLOSED);
+        (!before.is_closed(), finalizes)
     }
 
     pub(super) fn seal(&self, refusing: bool) {
@@ -240,8 +234,8 @@ impl State {
 
     /// Returns true if it has been posted or held since the last call, or is not idle.
     pub(super) fn take_touched(&self) -> bool {
-        self.change(|word| Snapshot(word).is_idle().then_some(word & !TOUCHED))
-            .is_none_or(|before| before.0 & TOUCHED != 0)
+        let clear = |word| (Snapshot(word).is_idle() && word & TOUCHED != 0).then_some(word & !TOUCHED);
+        self.0.fetch_update(AcqRel, Acquire, clear).map_or_else(|word| !Snapshot(word).is_idle(), |_| true)
     }
 
     pub(super) fn set_panicked(&self) {

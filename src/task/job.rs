@@ -2,7 +2,7 @@
 
 use super::state::{RawTask, Scoping};
 use crate::object::one_off::Queued;
-use crate::object::{Limit, Settings, outside_callbacks};
+use crate::object::{Limit, Settings};
 use crate::scheduler::{Job, Order, Scheduler, Tag};
 use crate::scheduler::{count_callback, count_no_callback, drop_stale_jobs, may_nest, with_current};
 use std::sync::Arc;
@@ -65,7 +65,7 @@ impl RawTask {
             is_executor.then(|| !own.is_discarding() && (may_nest() || must_nest()))
         };
         if with_current(may_run_on).flatten().unwrap_or(self.scoping == Scoping::AnyThread) {
-            outside_callbacks(|| {
+            crate::cancel::apart(|| {
                 if self.needs_object {
                     self.with_links(|links| links.object.clone()).flatten().inspect(|object| object.run_now());
                 } else if self.clone().start(true) {

@@ -30,7 +30,7 @@ impl Rig {
             log.lock().unwrap().push(outcome);
             then(cx);
         }));
-        wait.0.any().withhold_token();
+        wait.0.any().keep_unscheduled();
         Arc::new(Self { wait, outcomes })
     }
 

@@ -216,3 +216,16 @@ fn a_long_list_is_walked_on_either_side() {
     }
     assert_eq!(run_on(&Pool::new(), || [depth(1000, true), depth(1000, false)]), [1001; 2]);
 }
+
+#[test]
+fn a_stolen_fork_cannot_wait_for_the_object_or_the_group_of_its_callback() {
+    let (pool, group, (tell, told)) = (Pool::new(), threadwell::CleanupGroup::new(), std::sync::mpsc::channel());
+    let theirs = group.clone();
+    let work = threadwell::Work::new(&pool.environment().group(&group), move |cx| {
+        let work: &threadwell::Work = cx;
+        tell.send(join_stolen(|| (), || [work.join(), work.cancel(), theirs.drain()]).1).unwrap();
+    });
+    work.submit();
+    assert!(told.recv().unwrap().iter().all(|result| matches!(result, Err(threadwell::Error::WouldDeadlock))));
+    group.drain().unwrap();
+}
