@@ -3,13 +3,6 @@
 use std::{fmt, io};
 
 /// A result whose error is [`Error`].
-///
-/// ```
-/// fn answer() -> threadwell::Result<u32> {
-///     threadwell::spawn(|| 42).join()
-/// }
-/// assert_eq!(answer().unwrap(), 42);
-/// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed.

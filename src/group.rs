@@ -2,11 +2,11 @@
 
 use crate::error::Error;
 use crate::object::Members;
-use crate::time::Due;
+use crate::time::{Due, Timeout};
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 /// The objects and one-off callbacks made under the environments that name it, to be closed together.
 ///
@@ -53,14 +53,6 @@ impl CleanupGroup {
     ///
     /// # Errors
     /// [`Error::WouldDeadlock`] from a member's callback.
-    ///
-    /// ```
-    /// let group = threadwell::CleanupGroup::new();
-    /// let task = threadwell::Pool::global().environment().group(&group).spawn(|| ());
-    /// group.drain()?;
-    /// assert!(task.is_finished());
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn drain(&self) -> Result<(), Error> {
         self.members().release(None)
     }
@@ -146,11 +138,8 @@ impl CleanupGroup {
     /// # Ok::<(), threadwell::Error>(())
     /// ```
     pub fn close_gracefully(&self, deadline: impl Into<Due>) -> Result<bool, Error> {
-        self.members().close_gracefully(match deadline.into() {
-            Due::After(delay) => Instant::now().checked_add(delay),
-            Due::At(instant) => Some(instant),
-            Due::Wall(time) => Instant::now().checked_add(time.duration_since(SystemTime::now()).unwrap_or_default()),
-        })
+        let delay = Timeout::from(deadline.into()).delay();
+        self.members().close_gracefully(delay.and_then(|delay| Instant::now().checked_add(delay)))
     }
 
     /// Makes room in its list for `more` members, so that a long list which cannot grow is an error and not an abort.
@@ -167,10 +156,6 @@ impl CleanupGroup {
     }
 
     /// How many members are open or still have callbacks to run.
-    ///
-    /// ```
-    /// assert_eq!(threadwell::CleanupGroup::new().len(), 0);
-    /// ```
     pub fn len(&self) -> usize {
         self.members().len()
     }

@@ -1,6 +1,6 @@
 //! Waits that block the calling thread.
 
-use super::signal::{Outcome, Owner};
+use super::signal::{Outcome, ThreadId};
 use super::thread_waiter::{self, Mode, Waited};
 use super::waitable::Waitable;
 use crate::error::Result;
@@ -38,7 +38,7 @@ impl Waitable {
     }
 
     fn try_take(&self) -> Option<Outcome> {
-        let taken = self.lock().signal.try_take(Owner::current());
+        let taken = self.lock().signal.try_take(ThreadId::current());
         taken.inspect(|_| self.record_owner()).or_else(|| self.take_descriptor().then_some(Outcome::Signalled))
     }
 }

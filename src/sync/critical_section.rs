@@ -10,7 +10,7 @@
 //! 3. That thread sets the bit again for the others, whether it enters or parks again.
 
 use super::park::spin_briefly;
-use super::signal::Owner;
+use super::signal::ThreadId;
 use crate::error::{Error, Result};
 use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sys::sync::atomic::{AtomicU32, AtomicU64};
@@ -65,7 +65,7 @@ impl CriticalSection {
     /// Enters, unless another thread is inside.
     #[inline]
     pub fn try_enter(&self) -> Option<CriticalSectionGuard<'_>> {
-        let me = Owner::current().0.get();
+        let me = ThreadId::current().0.get();
         self.try_lock(me).or_else(|word| if word & !CONTENDED == me { Ok(word) } else { Err(word) }).ok()?;
         Some(self.add_level())
     }
@@ -97,7 +97,7 @@ impl CriticalSection {
     #[inline]
     pub fn depth(&self) -> u32 {
         // Relaxed: only this thread writes or erases its own id.
-        let inside = self.word.load(Relaxed) & !CONTENDED == Owner::current().0.get();
+        let inside = self.word.load(Relaxed) & !CONTENDED == ThreadId::current().0.get();
         if inside { self.depth.load(Relaxed) } else { 0 }
     }
 
@@ -116,7 +116,7 @@ impl CriticalSection {
 
     #[cold]
     fn enter_contended(&self) {
-        let me = Owner::current().0.get();
+        let me = ThreadId::current().0.get();
         if spin_briefly(|| self.word.load(Relaxed) == FREE && self.try_lock(me).is_ok()) {
             return;
         }

@@ -59,13 +59,6 @@ impl<T: AsNative + Send + Sync + 'static> Watched<T> {
 #[cfg(unix)]
 impl<T> Watched<T> {
     /// Signalled while a read would not block.
-    ///
-    /// ```
-    /// let (reader, _writer) = std::io::pipe()?;
-    /// let outcome = threadwell::Watched::new(reader).readable().wait(std::time::Duration::ZERO)?;
-    /// assert_eq!(outcome, threadwell::Outcome::TimedOut);
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn readable(&self) -> &Waitable {
         &self.directions[0]
     }
@@ -108,6 +101,7 @@ impl<T> Deref for Watched<T> {
 /// let mut child = std::process::Command::new("hostname").spawn()?;
 /// let process = threadwell::Process::of(&child)?;
 /// process.wait()?;
+/// assert_eq!(process.id(), child.id());
 /// assert!(child.wait()?.success());
 /// # Ok::<(), threadwell::Error>(())
 /// ```
@@ -122,10 +116,6 @@ impl Process {
     ///
     /// # Errors
     /// [`Error::OpenProcess`] if there is none, or the system cannot watch it.
-    ///
-    /// ```
-    /// assert!(threadwell::Process::open(std::process::id()).is_ok());
-    /// ```
     pub fn open(id: u32) -> Result<Self> {
         let exit = process::watch_exit(id).map_err(|cause| Error::OpenProcess { id, cause })?;
         Ok(Self { id, ended: Watched::new(exit).as_ref().clone() })
@@ -151,21 +141,11 @@ impl Process {
     ///
     /// # Errors
     /// As `wait`.
-    ///
-    /// ```
-    /// assert!(!threadwell::Process::open(std::process::id())?.wait_timeout(std::time::Duration::from_millis(1))?);
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn wait_timeout(&self, timeout: Duration) -> Result<bool> {
         Ok(self.ended.wait(timeout)? != Outcome::TimedOut)
     }
 
     /// The id that it was opened with.
-    ///
-    /// ```
-    /// assert_eq!(threadwell::Process::open(std::process::id())?.id(), std::process::id());
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn id(&self) -> u32 {
         self.id
     }

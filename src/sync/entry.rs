@@ -2,14 +2,14 @@
 //!
 //! One arming goes through these steps:
 //!
-//! 1. [`Entry::arm`] sets `ARMED` and `IN_QUEUE`, under the queue's lock.
+//! 1. [`StatusWord::arm`] sets `ARMED` and `IN_QUEUE`, under the queue's lock.
 //! 2. A signaller calls [`Entry::fire`] under the same lock. It replaces `ARMED` with `FIRED` and posts the callback.
 //!    The signal is taken only if the post is accepted.
 //! 3. The callback clears `FIRED` as it starts, and so knows that this signal is its own.
 //!
 //! Most callbacks re-arm their wait. For those, step 2 may leave the entry in the queue, so that step 3 and
 //! [`StatusWord::try_rearm`] are one atomic step each and take no lock (benchmark `wait-event-1k`). No signal is missed: a
-//! signaller that finds an entry not armed must [`Entry::evict`] it. Either the eviction comes first and `try_rearm`
+//! signaller that finds an entry not armed must `evict` it. Either the eviction comes first and `try_rearm`
 //! fails, or the eviction fails and the signaller fires the entry.
 
 #![allow(unsafe_code)]
@@ -75,7 +75,20 @@ impl StatusWord {
         self.update(|word| (word & FLAGS == IN_QUEUE).then(|| (first_poll(word) * POLL) | IN_QUEUE | ARMED))
     }
 
-    /// See [`Entry::evict`].
+    /// Marks an entry that is about to be queued as armed.
+    pub(super) fn arm(&self, first_poll: u64) {
+        self.0.store((first_poll * POLL) | IN_QUEUE | ARMED, Release);
+    }
+
+    /// The first poll that may fire it, or `None` if it is not armed.
+    #[inline]
+    pub(super) fn first_poll(&self) -> Option<u64> {
+        let word = self.0.load(Acquire);
+        (word & ARMED != 0).then_some(word / POLL)
+    }
+
+    /// Returns true if it is not armed. It then cannot be re-armed in place, and the caller must remove it.
+    #[inline]
     pub(super) fn evict(&self) -> bool {
         self.update(|word| (word & (ARMED | IN_QUEUE) == IN_QUEUE).then_some(word & FIRED))
     }
@@ -108,27 +121,16 @@ impl Entry {
         Self { wait: wait.any().clone(), status: K::as_ref(wait).into(), is_reusable }
     }
 
-    /// Marks an entry that is about to be queued as armed.
-    pub(super) fn arm(&self, first_poll: u64) {
-        self.status().0.store((first_poll * POLL) | IN_QUEUE | ARMED, Release);
-    }
-
-    /// The first poll that may fire it, or `None` if it is not armed.
+    /// Its lines were last written by a worker, and reading them first would fetch each twice.
     #[inline]
-    pub(super) fn first_poll(&self) -> Option<u64> {
-        let word = self.status().0.load(Acquire);
-        (word & ARMED != 0).then_some(word / POLL)
-    }
-
-    /// Returns true if it is not armed. It then cannot be re-armed in place, and the caller must remove it.
-    #[inline]
-    pub(super) fn evict(&self) -> bool {
-        self.status().evict()
+    pub(super) fn prefetch(&self) {
+        crate::sys::prefetch_write(self.status.as_ptr());
+        self.wait.prefetch();
     }
 
     /// Posts the callback. Returns false if the wait is closed or its pool refuses. The caller must remove the entry,
     /// unless this returns true and `keep` is true.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fire(&self, keep: bool, deferred: &mut Deferred) -> bool {
         let word = &self.status().0;
         // First, because the callback can start at once.
@@ -137,45 +139,41 @@ impl Entry {
             self.status().reset();
             return false;
         };
-        deferred.queue(posted);
+        match deferred.first_callback {
+            None => deferred.first_callback = Some(posted),
+            Some(_) => deferred.rest().callbacks.push(posted),
+        }
         true
     }
 
     #[inline]
-    fn status(&self) -> &StatusWord {
+    pub(super) fn status(&self) -> &StatusWord {
         // SAFETY: it was borrowed from the wait, which `self.wait` keeps alive and in place.
         unsafe { self.status.as_ref() }
     }
 }
 
 /// What may start a thread or run user code, and so must wait until the queue is unlocked. Dropping this does it, field
-/// by field. The entries come last, because a shutdown waits for a `Posted`, and a destructor may wait for anything.
+/// by field. The usual signal fills only the first, and so allocates nothing.
 #[derive(Default)]
 pub(crate) struct Deferred {
-    /// Apart from the rest, so that the usual signal allocates nothing.
     first_callback: Option<Posted>,
-    callbacks: Vec<Posted>,
-    threads: Vec<WakeOnDrop>,
-    entries: Vec<Entry>,
+    rest: Option<Box<Rest>>,
 }
 
-struct WakeOnDrop(Waker);
+/// The entries come last, because a shutdown waits for a `Posted`, and a destructor may wait for anything.
+#[derive(Default)]
+pub(super) struct Rest {
+    callbacks: Vec<Posted>,
+    pub threads: Vec<WakeOnDrop>,
+    pub entries: Vec<Entry>,
+}
+
+pub(super) struct WakeOnDrop(pub Waker);
 
 impl Deferred {
-    #[inline]
-    fn queue(&mut self, callback: Posted) {
-        match self.first_callback {
-            None => self.first_callback = Some(callback),
-            Some(_) => self.callbacks.push(callback),
-        }
-    }
-
-    pub(super) fn wake(&mut self, thread: Waker) {
-        self.threads.push(WakeOnDrop(thread));
-    }
-
-    pub(super) fn release(&mut self, entry: Entry) {
-        self.entries.push(entry);
+    pub(super) fn rest(&mut self) -> &mut Rest {
+        self.rest.get_or_insert_default()
     }
 }
 

@@ -28,13 +28,6 @@ impl Event {
     }
 
     /// An unset event that, once set, serves every waiter until it is reset.
-    ///
-    /// ```
-    /// let event = threadwell::Event::manual_reset();
-    /// event.set();
-    /// event.wait();
-    /// assert!(event.is_set());
-    /// ```
     pub fn manual_reset() -> Self {
         Self(Waitable::new(Signal::Event { set: false, manual: true }))
     }

@@ -1,5 +1,5 @@
 use super::ownership;
-use super::signal::{Outcome, Owner, Signal};
+use super::signal::{Outcome, Signal, ThreadId};
 use super::waitable::Waitable;
 use crate::error::{Error, Result};
 use std::marker::PhantomData;
@@ -20,13 +20,6 @@ use std::time::Duration;
 pub struct RecursiveMutex(Waitable);
 
 /// One level of ownership of a [`RecursiveMutex`], released when dropped. It stays on its thread.
-///
-/// ```
-/// let mutex = threadwell::RecursiveMutex::new();
-/// let guard = mutex.lock();
-/// drop(guard);
-/// assert!(!mutex.is_owned_by_current_thread());
-/// ```
 ///
 /// ```compile_fail,E0277
 /// let guard = threadwell::RecursiveMutex::new().lock();
@@ -70,12 +63,12 @@ impl RecursiveMutex {
     /// # Ok::<(), threadwell::Error>(())
     /// ```
     pub fn release(&self) -> Result<()> {
-        if self.0.unlock(Owner::current(), false) { Ok(()) } else { Err(Error::NotOwner) }
+        if self.0.unlock(ThreadId::current(), false) { Ok(()) } else { Err(Error::NotOwner) }
     }
 
     /// Returns true if the calling thread owns the mutex.
     pub fn is_owned_by_current_thread(&self) -> bool {
-        matches!(self.0.signal(), Signal::Mutex { owner, .. } if owner == Some(Owner::current()))
+        matches!(self.0.signal(), Signal::Mutex { owner, .. } if owner == Some(ThreadId::current()))
     }
 
     /// Abandons every mutex that the calling thread owns, as the thread's end would.

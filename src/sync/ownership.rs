@@ -1,6 +1,6 @@
 //! The mutexes that each thread owns, so that they are abandoned when it ends.
 
-use super::signal::{Outcome, Owner, Signal};
+use super::signal::{Outcome, Signal, ThreadId};
 use super::waitable::Waitable;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -12,8 +12,8 @@ struct Held {
     /// By address.
     mutexes: BTreeMap<usize, Waitable>,
     prune_at: usize,
-    /// On macOS, `Owner::current` has lost its value by the time that this is dropped.
-    owner: Option<Owner>,
+    /// On macOS, `ThreadId::current` has lost its value by the time that this is dropped.
+    owner: Option<ThreadId>,
 }
 
 impl Drop for Held {
@@ -33,7 +33,7 @@ impl Waitable {
         if self.is_mutex() {
             let _ = HELD.try_with(|held| {
                 let Held { mutexes, prune_at, owner } = &mut *held.borrow_mut();
-                *owner = Some(Owner::current());
+                *owner = Some(ThreadId::current());
                 // Mutexes that were dropped while owned would otherwise pile up for as long as the thread lives.
                 if mutexes.len() > *prune_at {
                     mutexes.retain(|_, mutex| mutex.is_shared());
@@ -49,14 +49,14 @@ impl Waitable {
         self.record_owner();
         callback(self.update(|signal| {
             let Signal::Mutex { owner, abandoned, .. } = signal else { unreachable!("only a mutex has an owner") };
-            *owner = Some(Owner::current());
+            *owner = Some(ThreadId::current());
             if std::mem::take(abandoned) { Outcome::Abandoned } else { Outcome::Signalled }
         }));
-        self.unlock(Owner::current(), true);
+        self.unlock(ThreadId::current(), true);
     }
 
     /// Releases one level of a mutex, or abandons them all. Returns false if `thread` is not the owner.
-    pub(super) fn unlock(&self, thread: Owner, abandon: bool) -> bool {
+    pub(super) fn unlock(&self, thread: ThreadId, abandon: bool) -> bool {
         let is_free = self.update(|signal| {
             let Signal::Mutex { owner, depth, abandoned } = signal else { unreachable!("only a mutex has an owner") };
             (*owner == Some(thread)).then(|| {

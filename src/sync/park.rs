@@ -45,7 +45,7 @@ impl WaitParker {
         deadline: Option<Instant>,
     ) -> Result<()> {
         if self.polls_descriptors {
-            let descriptors = objects.filter_map(Waitable::direction).map(|direction| direction.question());
+            let descriptors = objects.filter_map(Waitable::direction).map(|direction| direction.object_and_interest());
             let timeout = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
             blocking(|| readiness::sleep(descriptors, self.notifier.as_ref(), timeout))?;
             self.parker.try_park();

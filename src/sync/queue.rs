@@ -13,11 +13,13 @@ pub(super) struct Queue<T> {
     rest: Option<Box<BTreeMap<Key, T>>>,
 }
 
-impl<T> Queue<T> {
-    pub(super) fn new() -> Self {
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
         Self { next_key: 0, first: None, rest: None }
     }
+}
 
+impl<T> Queue<T> {
     #[inline]
     pub(super) fn len(&self) -> usize {
         usize::from(self.first.is_some()) + self.rest.as_ref().map_or(0, |rest| rest.len())
@@ -71,7 +73,7 @@ mod tests {
     #[test]
     fn agrees_with_a_list_under_every_short_history() {
         for mut history in 0..4u32.pow(8) {
-            let (mut queue, mut list) = (Queue::new(), Vec::new());
+            let (mut queue, mut list) = (Queue::default(), Vec::new());
             for step in 0..8 {
                 match history as usize % 4 {
                     at @ 0..3 if at < list.len() => {

@@ -43,7 +43,7 @@ pub(super) struct Direction {
 }
 
 impl Direction {
-    pub(super) fn question(&self) -> (&Object, Interest) {
+    pub(super) fn object_and_interest(&self) -> (&Object, Interest) {
         (&self.descriptor.object, self.interest)
     }
 
@@ -86,22 +86,27 @@ struct Shared {
 
 /// The part that the backend shares, which therefore owns nothing of the user's.
 struct Queues {
-    /// The armed waits, for each of `DIRECTIONS`.
-    queues: [SpinLock<Waiters>; 2],
     object: Object,
-    watching: Mutex<Watching>,
+    state: SpinLock<State>,
 }
 
-struct Waiters {
-    queue: Queue<Entry>,
-    /// How many more reports may find nobody waiting. At zero the descriptor is muted.
-    reports_left: u8,
-}
-
+/// Each array is by `DIRECTIONS`.
 #[derive(Default)]
-struct Watching {
+struct State {
+    queues: [Queue<Entry>; 2],
+    /// How many more reports may find nobody waiting. At zero that direction is muted.
+    reports_left: [u8; 2],
     watch: Option<Watch>,
-    directions: [bool; 2],
+}
+
+impl State {
+    #[inline]
+    fn set_reports_left(&mut self, direction: usize, count: u8) {
+        if (std::mem::replace(&mut self.reports_left[direction], count) == 0) != (count == 0) {
+            let [reads, writes] = self.reports_left.map(|left| left > 0);
+            self.watch.iter_mut().for_each(|watch| watch.set_interest(Interest::of(reads, writes)));
+        }
+    }
 }
 
 impl Registration {
@@ -128,26 +133,23 @@ impl Registration {
     }
 
     /// Arms and queues an entry.
-    pub(super) fn insert(&self, entry: Entry, _deferred: &mut Deferred) -> Key {
+    pub(super) fn insert(&self, entry: Entry) -> Key {
         let listener = &self.shared.listener;
-        let mut waiters = listener.queues[self.direction].lock();
-        if std::mem::replace(&mut waiters.reports_left, UNWANTED_REPORTS) == 0 {
-            listener.set_watched(self.direction, true);
-        }
+        let mut state = listener.state.lock();
+        state.set_reports_left(self.direction, UNWANTED_REPORTS);
         // A handle's earlier reports were dropped when it was muted or registered anew, so even
         // the poll in progress may serve it.
-        entry.arm(if listener.object.reports_serve_one_wait() { 0 } else { next_poll(&self.shared.pool) });
-        waiters.queue.push(entry)
+        entry.status().arm(if listener.object.reports_serve_one_wait() { 0 } else { next_poll(&self.shared.pool) });
+        state.queues[self.direction].push(entry)
     }
 
     /// Removes an entry if `condition`, which is called under the queue's lock, returns true.
     pub(super) fn remove_if(&self, key: Key, condition: impl FnOnce() -> bool) -> Option<Entry> {
         let listener = &self.shared.listener;
-        let mut waiters = listener.queues[self.direction].lock();
-        let entry = condition().then(|| waiters.queue.remove(key))?;
-        if listener.object.reports_serve_one_wait() && waiters.queue.is_empty() {
-            waiters.reports_left = 0;
-            listener.set_watched(self.direction, false);
+        let mut state = listener.state.lock();
+        let entry = condition().then(|| state.queues[self.direction].remove(key))?;
+        if listener.object.reports_serve_one_wait() && state.queues[self.direction].is_empty() {
+            state.set_reports_left(self.direction, 0);
         }
         entry
     }
@@ -161,60 +163,49 @@ pub(super) fn next_poll(pool: &Scheduler) -> u64 {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        let watch = self.listener.watching.lock().watch.take();
+        let watch = self.listener.state.lock().watch.take();
         drop(watch);
     }
 }
 
 impl Queues {
     fn watch(descriptor: &Descriptor, pool: &Scheduler) -> Result<Arc<Self>> {
-        let queues = DIRECTIONS.map(|_| SpinLock::new(Waiters { queue: Queue::new(), reports_left: 0 }));
-        let this = Arc::new(Self { queues, object: descriptor.object.clone(), watching: Mutex::default() });
+        let this = Arc::new(Self { object: descriptor.object.clone(), state: SpinLock::default() });
         let watch =
             Watch::new(pool.backend(), &descriptor.object, this.clone()).map_err(|cause| match cause.kind() {
                 ErrorKind::PermissionDenied => Error::NotWaitable { cause },
                 _ => Error::Os(cause),
             })?;
-        this.watching.lock().watch = Some(watch);
+        this.state.lock().watch = Some(watch);
         Ok(this)
     }
 
     #[inline]
     fn serve(&self, direction: usize, poll: u64) {
         let mut deferred = Deferred::default();
-        let mut state = self.queues[direction].lock();
-        let Waiters { queue, reports_left: reports_left @ 1.. } = &mut *state else { return };
-        let (is_last_chance, mut is_awaited, mut from) = (*reports_left == 1, false, 0);
+        let mut state = self.state.lock();
+        let (reports_left @ 1.., queue) = (state.reports_left[direction], &mut state.queues[direction]) else { return };
+        let (is_last_chance, mut is_awaited, mut from) = (reports_left == 1, false, 0);
         while let Some((key, entry)) = queue.first_from(from) {
             from = key + 1;
             // An idle entry can re-arm without unmuting, so it must go before the descriptor is muted.
-            let is_evicted = is_last_chance && entry.evict();
-            let first_poll = entry.first_poll();
+            let is_evicted = is_last_chance && entry.status().evict();
+            let first_poll = entry.status().first_poll();
             is_awaited |= first_poll.is_some();
             let claim = first_poll.filter(|&first| first <= poll).and_then(|_| self.object.claim_reported());
             let posted =
                 claim.map(|claim| entry.fire(entry.is_reusable, &mut deferred).then(|| claim.keep()).is_some());
             if is_evicted || posted.is_some_and(|posted| !(posted && entry.is_reusable)) {
-                queue.remove(key).into_iter().for_each(|entry| deferred.release(entry));
+                queue.remove(key).into_iter().for_each(|entry| deferred.rest().entries.push(entry));
             }
         }
-        *reports_left = match is_awaited {
+        let reports_left = match is_awaited {
             _ if self.object.reports_serve_one_wait() && queue.is_empty() => 0,
             true => UNWANTED_REPORTS,
-            false => *reports_left - 1,
+            false => reports_left - 1,
         };
-        if *reports_left == 0 {
-            self.set_watched(direction, false);
-        }
+        state.set_reports_left(direction, reports_left);
         drop(state);
-    }
-
-    /// Mutes or unmutes one direction, under the lock of its queue.
-    #[cold]
-    fn set_watched(&self, direction: usize, on: bool) {
-        let Watching { watch, directions } = &mut *self.watching.lock();
-        directions[direction] = on;
-        watch.iter_mut().for_each(|watch| watch.set_interest(Interest::of(directions[0], directions[1])));
     }
 }
 

@@ -1,4 +1,4 @@
-use super::signal::{Outcome, Signal};
+use super::signal::Signal;
 use super::waitable::Waitable;
 use crate::error::{Error, Result};
 use std::time::Duration;
@@ -65,7 +65,7 @@ impl Semaphore {
     /// Like [`acquire`](Self::acquire), but gives up after `timeout` and returns false.
     #[must_use = "false means that no unit was taken"]
     pub fn acquire_timeout(&self, timeout: Duration) -> bool {
-        self.0.wait_in_process(Some(timeout)) != Outcome::TimedOut
+        self.0.wait_timeout(timeout)
     }
 }
 

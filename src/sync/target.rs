@@ -3,7 +3,7 @@
 use super::entry::{Deferred, Entry, Status, StatusWord};
 use super::queue::Key;
 use super::registration::{self, Direction, Registration};
-use super::signal::Owner;
+use super::signal::ThreadId;
 use super::waitable::{Waitable, Waiter};
 use crate::error::Result;
 use crate::object::{AnyRef, Ref};
@@ -30,7 +30,8 @@ impl Target {
 
     /// Returns true for a Windows handle: the kernel waits on our behalf, and takes the signal before it tells us.
     pub(crate) fn is_kernel_wait(&self) -> bool {
-        self.object.direction().is_some_and(Direction::is_consumed)
+        // An event's own memory is left to its signaller (benchmark `wait-event`, through C).
+        self.registration.is_some() && self.object.direction().is_some_and(Direction::is_consumed)
     }
 
     /// The object, unless it is a descriptor, from which a wait takes nothing.
@@ -42,15 +43,15 @@ impl Target {
     pub(crate) fn insert<K: AsRef<StatusWord>>(&mut self, wait: &Ref<K>, is_reusable: bool, deferred: &mut Deferred) {
         let entry = Entry::new(wait, is_reusable && !self.is_kernel_wait());
         if let Some(registration) = &self.registration {
-            self.key = Some(registration.insert(entry, deferred));
+            self.key = Some(registration.insert(entry));
             return;
         }
         let mut state = self.object.lock();
-        if state.signal.peek(Owner::CALLBACK).is_none() {
-            entry.arm(0);
+        if state.signal.peek(ThreadId::CALLBACK).is_none() {
+            entry.status().arm(0);
             self.key = Some(state.queue.push(Waiter::Callback(entry)));
         } else if entry.fire(false, deferred) {
-            state.signal.take(Owner::CALLBACK);
+            state.signal.take(ThreadId::CALLBACK);
         }
     }
 

@@ -9,9 +9,9 @@
 //! 4. To complete a wait for all, `offer` needs the other objects too. Locking them would break the order, so it only
 //!    tries. If one is busy, it wakes the thread to look for itself.
 
-use super::entry::Deferred;
+use super::entry::{Deferred, WakeOnDrop};
 use super::park::WaitParker;
-use super::signal::{Outcome, Owner, Signal};
+use super::signal::{Outcome, Signal, ThreadId};
 use super::waitable::{State, Waitable, Waiter, WaitingThread};
 use crate::error::{Error, Result};
 use crate::sys::readiness::{self, Claim};
@@ -50,7 +50,7 @@ struct ThreadWaiter {
     /// Distinct, and sorted by address.
     members: Vec<Member>,
     mode: Mode,
-    thread: Owner,
+    thread: ThreadId,
     progress: Mutex<Progress>,
     /// Shared separately, so that a signaller can wake the thread without keeping its objects alive.
     parker: Arc<WaitParker>,
@@ -73,7 +73,8 @@ struct Progress {
 pub(super) fn wait(objects: &[&Waitable], mode: Mode, timeout: Option<Duration>) -> Result<Waited> {
     let members = distinct(objects, mode)?;
     let parker = Arc::new(WaitParker::new(objects, timeout != Some(Duration::ZERO))?);
-    let waiter = Arc::new(ThreadWaiter { members, mode, thread: Owner::current(), progress: Mutex::default(), parker });
+    let waiter =
+        Arc::new(ThreadWaiter { members, mode, thread: ThreadId::current(), progress: Mutex::default(), parker });
     let waited = waiter.run(timeout.and_then(|timeout| Instant::now().checked_add(timeout)))?;
     match (waited, mode) {
         (Waited::TimedOut, _) => {}
@@ -196,7 +197,7 @@ impl WaitingThread for ThreadWaiter {
             (None, Mode::All) => self.accept_all(position, signal, blocker),
         };
         if offered != Err(false) {
-            deferred.wake(self.parker.clone().into());
+            deferred.rest().threads.push(WakeOnDrop(self.parker.clone().into()));
         }
         *result = offered.ok();
         result.is_some()

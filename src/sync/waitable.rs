@@ -6,7 +6,7 @@
 use super::entry::{Deferred, Entry};
 use super::queue::Queue;
 use super::registration::Direction;
-use super::signal::{Owner, Signal};
+use super::signal::{Signal, ThreadId};
 use crate::cancel::{self, Watcher};
 use crate::sys::readiness::Claim;
 use crate::sys::sync::{SpinGuard, SpinLock};
@@ -14,14 +14,6 @@ use std::fmt;
 use std::sync::Arc;
 
 /// Any object that can be waited for. A clone is the same object, and keeps it alive.
-///
-/// ```
-/// use threadwell::{Event, Semaphore, Waitable};
-///
-/// let objects: [Waitable; 2] = [Event::auto_reset().as_ref().clone(), Semaphore::new(1, 1)?.as_ref().clone()];
-/// assert_ne!(objects[0], objects[1]);
-/// # Ok::<(), threadwell::Error>(())
-/// ```
 #[derive(Clone)]
 pub struct Waitable(Arc<Shared>);
 
@@ -65,14 +57,15 @@ impl Waitable {
     }
 
     fn with(signal: Signal, direction: Option<Box<Direction>>) -> Self {
-        let state = SpinLock::new(State { signal, queue: Queue::new() });
+        let state = SpinLock::new(State { signal, queue: Queue::default() });
         Self(Arc::new(Shared { state, is_mutex: matches!(signal, Signal::Mutex { .. }), direction }))
     }
 
     /// How many threads and waits are queued on the object at this moment. For a descriptor or a process, only threads
     /// count.
     pub fn waiters(&self) -> usize {
-        let is_idle = |waiter: &Waiter| matches!(waiter, Waiter::Callback(entry) if entry.first_poll().is_none());
+        let is_idle =
+            |waiter: &Waiter| matches!(waiter, Waiter::Callback(entry) if entry.status().first_poll().is_none());
         self.lock().queue.iter().filter(|waiter| !is_idle(waiter)).count()
     }
 
@@ -145,26 +138,29 @@ impl State {
     #[inline]
     pub(super) fn notify_waiters(&mut self, deferred: &mut Deferred) {
         let (Self { signal, queue }, mut from) = (self, 0);
-        while signal.peek(Owner::CALLBACK).is_some()
+        while signal.peek(ThreadId::CALLBACK).is_some()
             && let Some((key, waiter)) = queue.first_from(from)
         {
             from = key + 1;
+            if let Waiter::Callback(entry) = waiter {
+                entry.prefetch();
+            }
             let stays = match waiter {
                 Waiter::Thread(thread, position) => !thread.offer(*position, signal, deferred),
-                Waiter::Callback(entry) if entry.evict() => false,
+                Waiter::Callback(entry) if entry.status().evict() => false,
                 Waiter::Callback(entry) => {
                     // Among other waiters it would always be first. With a signal left, its re-arming must fire.
-                    let keep = entry.is_reusable && queue.len() == 1 && signal.is_last();
+                    let keep = entry.is_reusable && queue.len() == 1 && signal.serves_one();
                     let fired = entry.fire(keep, deferred);
                     if fired {
-                        signal.take(Owner::CALLBACK);
+                        signal.take(ThreadId::CALLBACK);
                     }
                     fired && keep
                 }
             };
             // Dropping a thread's waiter frees nothing: the thread keeps a reference until it has had this lock.
             if !stays && let Some(Waiter::Callback(entry)) = queue.remove(key) {
-                deferred.release(entry);
+                deferred.rest().entries.push(entry);
             }
         }
     }

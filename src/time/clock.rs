@@ -1,7 +1,7 @@
 //! A pool's two clocks, in nanoseconds that saturate instead of wrapping. Nothing else in `time` reads the system's.
 
 use super::manual::ManualTime;
-use super::schedule::{Due, Schedule};
+use super::schedule::{Due, Stamped};
 use super::wheel::Span;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
@@ -25,7 +25,7 @@ pub(super) enum Base {
 /// A reading of each clock, by [`Base`].
 pub(super) type Times = [u64; 2];
 
-/// A [`Schedule`] in the clock's units.
+/// A schedule in the clock's units.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Timing {
     pub base: Base,
@@ -40,11 +40,6 @@ impl Timing {
     #[inline]
     pub fn is_plain(&self) -> bool {
         self.base == Base::Monotonic && self.period == 0 && self.slack_us == 0
-    }
-
-    #[inline]
-    pub fn span(&self) -> Span {
-        span(self.due, self.slack_us)
     }
 }
 
@@ -83,9 +78,10 @@ impl Clock {
     }
 
     #[inline(always)]
-    pub fn timing(&self, schedule: Schedule) -> Timing {
+    pub fn timing(&self, Stamped(schedule, now): Stamped) -> Timing {
+        let now = || now.filter(|_| !self.is_manual()).map_or_else(|| self.monotonic(), |now| self.reading_at(now));
         let (base, due) = match schedule.due {
-            Due::After(delay) => (Base::Monotonic, later(self.monotonic(), nanos(delay))),
+            Due::After(delay) => (Base::Monotonic, later(now(), nanos(delay))),
             Due::At(instant) => (Base::Monotonic, self.reading_at(instant)),
             Due::Wall(time) => (Base::Wall, since_epoch(time)),
         };

@@ -155,7 +155,7 @@ impl Deadline {
     #[inline]
     pub(super) fn expire(&self, now: u64) -> Option<Expired> {
         let period = self.period.load(Relaxed);
-        let (period, is_serial) = (period & !OVERLAPPING, period & OVERLAPPING == 0);
+        let (period, is_exclusive) = (period & !OVERLAPPING, period & OVERLAPPING == 0);
         let when = self.when.load(Relaxed);
         let due = when & !NEEDS_LOCK;
         if due > now {
@@ -167,10 +167,9 @@ impl Deadline {
             self.when.store(EXPIRED, Relaxed);
         }
         self.state.store(RUNNING, Relaxed);
-        Some(match (now - due).checked_div(period) {
-            None => Expired { ticks: 1, ..Expired::default() },
-            Some(missed) => Expired { ticks: missed + 1, next_in: Some(period - (now - due) % period), is_serial },
-        })
+        let missed = (now - due).checked_div(period).unwrap_or(0);
+        let next_in = (now - due).checked_rem(period).map(|since| period - since);
+        Some(Expired { ticks: missed + 1, next_in, is_exclusive: is_exclusive && period > 0 })
     }
 
     /// Steps a periodic entry to its next tick.
@@ -187,14 +186,15 @@ impl Deadline {
     }
 }
 
-/// What claiming an expiry found.
+/// What an expiry stands for.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Expired {
-    /// How many due times have passed.
+pub(crate) struct Expired {
+    /// How many due times have passed: one, unless a period passed unseen. Zero if a shutdown has disarmed a timer.
     pub ticks: u64,
-    /// How long until the next, if there is one.
+    /// How long until the next. With none the deadline has left the wheel, whose reference a timer's hook must release.
     pub next_in: Option<u64>,
-    pub is_serial: bool,
+    /// They are ticks of a schedule whose callbacks must not overlap.
+    pub is_exclusive: bool,
 }
 
 /// A deadline that is in a wheel, or whose hook is about to run: its owner keeps it alive through both.
@@ -253,7 +253,7 @@ impl Entry for DeadlinePtr {
     #[inline]
     fn prefetch_owner(self) {
         // A timer's header lies just before its deadline, and its closure just after.
-        prefetch_write(self.0.as_ptr().wrapping_byte_sub(32));
+        prefetch_write(self.0.as_ptr().wrapping_byte_sub(40));
         prefetch_read(self.0.as_ptr().wrapping_add(1).wrapping_byte_add(8));
     }
 }
@@ -261,7 +261,7 @@ impl Entry for DeadlinePtr {
 /// What a [`Hook`] is told. The hook counts as running until this is dropped, and from then on the deadline may be freed.
 pub(crate) struct Expiry<'a> {
     deadline: DeadlinePtr,
-    expired: Expired,
+    pub expired: Expired,
     call: PhantomData<&'a Deadline>,
 }
 
@@ -283,21 +283,5 @@ impl Expiry<'_> {
     /// and disarms needs no generation count.
     pub fn is_current(&self) -> bool {
         self.deadline.get().state.load(Relaxed) == RUNNING
-    }
-
-    /// How many due times this expiry stands for: one, unless a period passed unseen. Zero means that a shutdown has
-    /// disarmed a timer.
-    pub fn ticks(&self) -> u64 {
-        self.expired.ticks
-    }
-
-    /// Returns true if the deadline has left the wheel, so that a timer's hook must release the wheel's reference.
-    pub fn is_last(&self) -> bool {
-        self.expired.next_in.is_none()
-    }
-
-    /// Returns true for a tick of a schedule whose callbacks must not overlap.
-    pub fn is_serial(&self) -> bool {
-        self.expired.is_serial
     }
 }

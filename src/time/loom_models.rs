@@ -31,8 +31,8 @@ unsafe fn count(expiry: Expiry<'_>) {
     // SAFETY: the deadline is the first field of an `Owner`, and loom checks the access to the cell.
     unsafe {
         expiry.deadline().cast::<Owner>().as_ref().expiries.with_mut(|expiries| {
-            (*expiries).all += u32::from(expiry.ticks() > 0);
-            (*expiries).references += u32::from(expiry.is_last());
+            (*expiries).all += u32::from(expiry.expired.ticks > 0);
+            (*expiries).references += u32::from(expiry.expired.next_in.is_none());
         });
     }
 }
@@ -59,8 +59,7 @@ impl World {
 
     /// Returns whether an expiry was pending, and whether the poller must be woken.
     fn arm(&self, owner: usize, timing: Timing) -> (bool, bool) {
-        let armed = self.shards.arm(self.entry(owner), &timing, |_| true);
-        (armed.was_pending, armed.is_earliest)
+        self.shards.arm(self.entry(owner), &timing, |_| true)
     }
 
     fn stop(&self) -> bool {

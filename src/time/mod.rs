@@ -14,6 +14,7 @@ mod wheel;
 
 pub(crate) use deadline::{Deadline, Expiry};
 pub(crate) use manual::ManualTime;
+pub(crate) use schedule::Stamped;
 pub use schedule::{Due, Schedule};
 pub use timeout::Timeout;
 
@@ -65,7 +66,7 @@ impl Timers {
     #[inline]
     pub unsafe fn arm(&self, deadline: NonNull<Deadline>, when: impl Into<Schedule>) -> WakePoller<'_> {
         // SAFETY: the caller's promise.
-        unsafe { self.arm_if(deadline, when.into(), |_| true).1 }
+        unsafe { self.arm_if(deadline, when.into().stamped(), |_| true).1 }
     }
 
     /// Arms for an owner that has no lock of its own. Returns true if it replaced an expiry that was still to come.
@@ -79,12 +80,13 @@ impl Timers {
     pub unsafe fn arm_if(
         &self,
         deadline: NonNull<Deadline>,
-        when: Schedule,
+        when: Stamped,
         admit: impl FnOnce(bool) -> bool,
     ) -> (bool, WakePoller<'_>) {
         // SAFETY: the caller's promise.
-        let armed = self.shards.arm(unsafe { DeadlinePtr::new(deadline) }, &self.clock.timing(when), admit);
-        (armed.was_pending, WakePoller(armed.is_earliest.then_some(self)))
+        let deadline = unsafe { DeadlinePtr::new(deadline) };
+        let (was_pending, is_earliest) = self.shards.arm(deadline, &self.clock.timing(when), admit);
+        (was_pending, WakePoller(is_earliest.then_some(self)))
     }
 
     /// Returns true if an expiry was still to come. A hook that has been claimed still runs, and is not waited

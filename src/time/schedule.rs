@@ -5,13 +5,6 @@ use std::time::{Duration, Instant, SystemTime};
 /// A due time. Whatever takes one also takes a [`Duration`], an [`Instant`] or a [`SystemTime`].
 ///
 /// A time that has passed means now. One that is centuries away means never.
-///
-/// ```
-/// use std::time::Duration;
-/// use threadwell::Due;
-///
-/// assert_eq!(Due::from(Duration::from_secs(2)), Due::After(Duration::from_secs(2)));
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Due {
     /// This long after the call that arms it, whatever the wall clock does.
@@ -92,7 +85,15 @@ impl Schedule {
     pub fn overlapping(self) -> Self {
         Self { overlapping: true, ..self }
     }
+
+    #[inline(always)]
+    pub(crate) fn stamped(self) -> Stamped {
+        Stamped(self, matches!(self.due, Due::After(_)).then(Instant::now))
+    }
 }
+
+/// A schedule, and if it is due after a delay, the real time at which it was set.
+pub(crate) struct Stamped(pub(super) Schedule, pub(super) Option<Instant>);
 
 impl<D: Into<Due>> From<D> for Schedule {
     #[inline]

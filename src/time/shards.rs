@@ -11,7 +11,7 @@
 //! 3. So if step 1 locks the shard after step 2, it finds the deadline. If it locked it before, step 2 sees the swap.
 //!    If it skipped the shard, step 2 set the shard's bit after the swap, and whoever sets a bit writes `next`.
 
-use super::clock::{Base, NEVER, START, Times, Timing, later};
+use super::clock::{Base, NEVER, START, Times, Timing, later, span};
 use super::deadline::{Deadline, DeadlinePtr, Expired, MAX_SHARDS, thread_key};
 use super::wheel::{Entry, Span, Wheel};
 use crate::sys::set_bits;
@@ -53,14 +53,6 @@ pub(super) struct Shards {
     next: [AtomicU64; 2],
 }
 
-/// What an arming did.
-pub(super) struct Armed {
-    /// It replaced an expiry that was still to come.
-    pub was_pending: bool,
-    /// The polling thread must be woken.
-    pub is_earliest: bool,
-}
-
 impl Shards {
     pub fn new(cores: usize) -> Self {
         let count = stripes_for(cores).min(MAX_SHARDS);
@@ -93,32 +85,28 @@ impl Shards {
             .min()
     }
 
-    /// `admit` is as in `Timers::arm_if`.
+    /// As `Timers::arm_if`. The second result is true if the polling thread must be woken.
     #[inline(always)]
-    pub fn arm(&self, entry: DeadlinePtr, timing: &Timing, admit: impl FnOnce(bool) -> bool) -> Armed {
-        if entry.get().try_extend(timing) {
-            Armed { was_pending: true, is_earliest: false }
-        } else {
-            self.arm_locked(entry, timing, admit)
-        }
+    pub fn arm(&self, entry: DeadlinePtr, timing: &Timing, admit: impl FnOnce(bool) -> bool) -> (bool, bool) {
+        if entry.get().try_extend(timing) { (true, false) } else { self.arm_locked(entry, timing, admit) }
     }
 
-    fn arm_locked(&self, entry: DeadlinePtr, timing: &Timing, admit: impl FnOnce(bool) -> bool) -> Armed {
+    fn arm_locked(&self, entry: DeadlinePtr, timing: &Timing, admit: impl FnOnce(bool) -> bool) -> (bool, bool) {
         let deadline = entry.get();
         let key = if timing.base == Base::Wall { WALL_KEY } else { thread_key() };
         let (mut shard, mut old_shard) = self.lock_for_move(deadline, key);
         let was_pending = deadline.is_inserted();
         if !admit(was_pending) {
-            return Armed { was_pending: false, is_earliest: false };
+            return (false, false);
         }
         if was_pending {
             old_shard.as_mut().unwrap_or(&mut shard).remove(entry);
         }
         deadline.shard.store(key, Relaxed);
         deadline.set(timing);
-        let span = timing.span();
+        let span = span(timing.due, timing.slack_us);
         shard.insert(entry, span);
-        Armed { was_pending, is_earliest: self.lower_next(self.index(key), span.latest) }
+        (was_pending, self.lower_next(self.index(key), span.latest))
     }
 
     /// Returns true if an expiry was still to come.

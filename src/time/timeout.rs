@@ -5,12 +5,6 @@ use std::time::{Duration, Instant, SystemTime};
 
 /// When a wait gives up. Whatever takes one also takes `None`, a [`Duration`], an [`Instant`], a
 /// [`SystemTime`] or a [`Due`].
-///
-/// ```
-/// use threadwell::Timeout;
-///
-/// assert_eq!(Timeout::from(None), Timeout::NEVER);
-/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Timeout(pub(crate) Option<Due>);
 

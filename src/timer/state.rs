@@ -7,7 +7,7 @@
 use super::Timer;
 use super::ticks::Ticks;
 use crate::object::{Count, Counted, Kind, Owner, Reason, Ref};
-use crate::time::{Deadline, Expiry, Schedule};
+use crate::time::{Deadline, Expiry, Stamped};
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 
@@ -15,18 +15,13 @@ thread_local!(pub(super) static MISSED: Cell<u64> = const { Cell::new(0) });
 
 #[repr(transparent)]
 pub(super) struct TimerState {
-    deadline: Deadline,
+    pub deadline: Deadline,
 }
 
 impl TimerState {
     #[inline]
     pub fn new<const NEVER_OVERLAPS: bool>() -> Self {
         Self { deadline: Deadline::for_timer(on_expiry::<NEVER_OVERLAPS>) }
-    }
-
-    #[inline]
-    pub fn is_set(&self) -> bool {
-        self.deadline.is_set()
     }
 
     #[inline]
@@ -37,7 +32,7 @@ impl TimerState {
 
 impl Ref<TimerState> {
     #[inline(always)]
-    pub(super) fn set(&self, schedule: Schedule) -> bool {
+    pub(super) fn set(&self, schedule: Stamped) -> bool {
         self.ticks().forget();
         // A close or a shutdown clears `may_arm` and then takes the lock that this runs under, so it finds the arming.
         let admit = |is_inserted: bool| {
@@ -76,10 +71,11 @@ impl Ref<TimerState> {
 unsafe fn on_expiry<const NEVER_OVERLAPS: bool>(expiry: Expiry<'_>) {
     // SAFETY: `set` armed a pointer from `as_ptr`. The reference is released only if it is ours.
     let timer = ManuallyDrop::new(unsafe { Ref::<TimerState>::from_raw(expiry.deadline().cast()) });
-    if expiry.ticks() > 0 && timer.ticks().arrive(expiry.ticks(), NEVER_OVERLAPS || expiry.is_serial()) {
+    let expired = expiry.expired;
+    if expired.ticks > 0 && timer.ticks().arrive(expired.ticks, NEVER_OVERLAPS || expired.is_exclusive) {
         timer.post_tick();
     }
-    if expiry.is_last() {
+    if expired.next_in.is_none() {
         drop((expiry, ManuallyDrop::into_inner(timer)));
     }
 }
@@ -90,7 +86,7 @@ impl Counted for TimerState {
         let start = timer.ticks().start();
         MISSED.set(start.missed);
         invoke(());
-        if start.is_serial && timer.ticks().end() {
+        if start.is_exclusive && timer.ticks().end() {
             timer.post_tick();
         }
     }

@@ -27,27 +27,27 @@ pub(super) struct Ticks<'a>(pub &'a AtomicU32);
 pub(super) struct Start {
     pub missed: u64,
     /// It is the one callback that may run, and must call `end`.
-    pub is_serial: bool,
+    pub is_exclusive: bool,
 }
 
 impl Ticks<'_> {
     /// Takes in `ticks` that came at once. Returns true if the caller must post a callback.
     #[inline]
-    pub fn arrive(self, ticks: u64, serial: bool) -> bool {
+    pub fn arrive(self, ticks: u64, is_exclusive: bool) -> bool {
         let before = self.change(|phase, missed| match phase {
-            _ if !serial => (phase, missed.saturating_add(ticks - 1)),
+            _ if !is_exclusive => (phase, missed.saturating_add(ticks - 1)),
             IDLE => (QUEUED, missed.saturating_add(ticks - 1)),
             RUNNING => (PENDING, missed.saturating_add(ticks - 1)),
             _ => (phase, missed.saturating_add(ticks)),
         });
-        !serial || before & PHASE == IDLE
+        !is_exclusive || before & PHASE == IDLE
     }
 
     /// Callbacks are alike, so whichever starts first stands for the queued tick.
     #[inline]
     pub fn start(self) -> Start {
         let before = self.change(|phase, _| (if phase == QUEUED { RUNNING } else { phase }, 0));
-        Start { missed: (before / MISSED).into(), is_serial: before & PHASE == QUEUED }
+        Start { missed: (before / MISSED).into(), is_exclusive: before & PHASE == QUEUED }
     }
 
     /// Returns true if the caller must post a callback, for a pending tick.
@@ -89,7 +89,7 @@ mod loom_models {
     fn run(word: &AtomicU32, told: &UnsafeCell<u64>) {
         loop {
             let start = Ticks(word).start();
-            assert!(start.is_serial);
+            assert!(start.is_exclusive);
             // SAFETY: loom reports an overlap.
             told.with_mut(|told| unsafe { *told += 1 + start.missed });
             if !Ticks(word).end() {

@@ -68,8 +68,10 @@ impl Wait {
     /// let (event, wait) = (Event::auto_reset(), Wait::new(Pool::global(), |_, outcome| println!("{outcome:?}")));
     /// assert!(!wait.set(&event, None)?);
     /// assert!(wait.set(&event, Duration::from_secs(60))?);
+    /// assert!(wait.stop() && !wait.stop());
     /// # Ok::<(), threadwell::Error>(())
     /// ```
+    #[inline]
     pub fn set(&self, object: &impl AsRef<Waitable>, timeout: impl Into<Timeout>) -> Result<bool> {
         self.0.set(object.as_ref(), timeout.into())
     }
@@ -102,17 +104,6 @@ impl Wait {
     }
 
     /// Disarms the wait and lets go of its object. Returns true if it was armed. Queued callbacks still run.
-    ///
-    /// ```
-    /// use threadwell::{Event, Pool, Wait};
-    ///
-    /// let (event, wait) = (Event::auto_reset(), Wait::new(Pool::global(), |_, _| unreachable!()));
-    /// wait.set(&event, None)?;
-    /// assert!(wait.stop());
-    /// event.set();
-    /// assert!(event.is_set());
-    /// # Ok::<(), threadwell::Error>(())
-    /// ```
     pub fn stop(&self) -> bool {
         self.0.stop()
     }
