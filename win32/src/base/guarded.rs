@@ -33,6 +33,11 @@ impl<T: Send + Sync> Guarded<T> {
         self.state.open(key);
     }
 
+    /// Gives an empty slot, which this thread has reserved, a key that no visitor has.
+    pub fn mark(&self, key: usize) {
+        self.state.open(key);
+    }
+
     pub fn has_key(&self, key: usize) -> bool {
         self.state.has_key(key)
     }
@@ -99,9 +104,18 @@ impl<T: Send + Sync> Guarded<T> {
     pub fn close(&'static self, key: usize, finish: impl FnOnce(Option<T>) + Send + 'static) -> bool {
         let was_open = self.rekey(key, 0);
         if was_open {
-            // SAFETY: this call closed the slot, and its visitors will have left.
-            self.after_visitors(move || finish(unsafe { (*self.value.get()).take() }));
+            // SAFETY: this call closed the slot.
+            unsafe { self.empty(finish) };
         }
         was_open
+    }
+
+    /// The second half of [`close`](Self::close).
+    ///
+    /// # Safety
+    /// The caller has changed the key to zero.
+    pub unsafe fn empty(&'static self, finish: impl FnOnce(Option<T>) + Send + 'static) {
+        // SAFETY: the caller's promise, and the visitors will have left.
+        self.after_visitors(move || finish(unsafe { (*self.value.get()).take() }));
     }
 }

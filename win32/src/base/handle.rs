@@ -75,6 +75,8 @@ waitable_objects!(Event: true, Semaphore: true, RecursiveMutex: true, Waitable: 
 
 struct Entry {
     object: Arc<dyn Object>,
+    /// A copy for an event or the like, whose `object` may share a cache line with what its signaller writes.
+    waitable: Option<Waitable>,
     /// Counts this handle and its duplicates, while they are open.
     handles: Arc<AtomicUsize>,
 }
@@ -95,8 +97,9 @@ fn add(object: Arc<dyn Object>, handles: Arc<AtomicUsize>) -> Result<HANDLE> {
         count_out(&*object, &handles);
         return Err(Error(ERROR_NOT_ENOUGH_MEMORY));
     };
+    let waitable = (object.survives_fork() && object.as_file().is_none()).then(|| object.waitable().cloned()).flatten();
     // SAFETY: the slot is reserved for this thread.
-    unsafe { slot.open(key, Entry { object, handles }) };
+    unsafe { slot.open(key, Entry { object, waitable, handles }) };
     Ok(HANDLE(key))
 }
 
@@ -137,7 +140,10 @@ pub fn with_waitable<R>(handle: HANDLE, brief: impl FnOnce(&Waitable, Kept) -> R
     if handle.is_pseudo() {
         return brief(never_signalled(), None);
     }
-    with_any(handle, |object| brief(object.waitable().ok_or(STALE)?, object.is_kept_by_waits().then(|| object.clone())))
+    with_entry(handle, |Entry { object, waitable, .. }| {
+        let waitable = waitable.as_ref().or_else(|| object.waitable()).ok_or(STALE)?;
+        brief(waitable, object.is_kept_by_waits().then(|| object.clone()))
+    })
 }
 
 /// What a wait on `handle` waits for.
@@ -188,7 +194,7 @@ fn remove(handle: HANDLE, accept: impl FnOnce(&dyn Object) -> bool) -> Result<Ar
 /// Makes another handle to the same kernel object.
 pub fn duplicate(handle: HANDLE) -> Result<HANDLE> {
     let count_in = |handles: &AtomicUsize| handles.fetch_update(Relaxed, Relaxed, |n| (n > 0).then_some(n + 1)).is_ok();
-    let (object, handles) = with_entry(handle, |Entry { object, handles }| {
+    let (object, handles) = with_entry(handle, |Entry { object, handles, .. }| {
         (object.is_kernel_object() && count_in(handles)).then(|| (object.clone(), handles.clone())).ok_or(STALE)
     })?;
     add(object, handles)

@@ -7,8 +7,8 @@
 //! 4. clears the hazard when it leaves.
 //!
 //! A thread that closes the slot:
-//! 1. changes the `key`, in [`SlotState::rekey`];
-//! 2. fences, and reads `visitors`, in [`SlotState::visitors`];
+//! 1. changes the `key` and fences, in [`SlotState::rekey`];
+//! 2. reads `visitors`, in [`SlotState::visitors`];
 //! 3. waits until none of those records [`protects`](Record::protects) the slot.
 //!
 //! One of the two fences comes first, so the visitor sees the new key or the closer sees the visitor. `visitors` is a
@@ -122,12 +122,11 @@ impl SlotState {
 
     /// Turns away new visitors with the key `old`. Returns true for the one caller that made the change.
     pub fn rekey(&self, old: usize, new: usize) -> bool {
-        self.key.compare_exchange(old, new, AcqRel, Relaxed).is_ok()
+        self.key.compare_exchange(old, new, AcqRel, Relaxed).inspect(|_| fence(SeqCst)).is_ok()
     }
 
     /// Includes every thread that is still inside with a key that [`rekey`](Self::rekey) has replaced.
     pub fn visitors(&self) -> Visitors {
-        fence(SeqCst);
         Visitors(self.visitors.load(Relaxed))
     }
 }

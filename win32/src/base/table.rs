@@ -2,10 +2,15 @@
 //!
 //! Slots never move and are never freed, so any number, however wrong, is safe to look up.
 
+use std::alloc::Layout;
+use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::*;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use threadwell::ffi::{HUGE_PAGE, PerThread, prefault};
 
 use super::fork::ForkSafeMutex;
 use super::{fork_generation, memory};
@@ -13,12 +18,17 @@ use super::{fork_generation, memory};
 /// Windows leaves the two low bits of a handle to the program.
 const TAG_BITS: u32 = 2;
 const CHUNK_SLOTS: usize = 1 << 12;
+/// After so many chunks a table grows by huge pages (benchmark `timer-churn`).
+const SMALL_CHUNKS: usize = 4;
+/// How many keys a thread takes from the table or gives back at a time. It keeps up to twice as many.
+const BATCH: usize = 32;
 
 /// Up to `CHUNKS * 4096` slots; `CHUNKS` is a power of two.
 #[derive(Debug)]
-pub struct Table<S, const CHUNKS: usize> {
-    chunks: [OnceLock<Box<[S; CHUNK_SLOTS]>>; CHUNKS],
+pub struct Table<S: 'static, const CHUNKS: usize> {
+    chunks: [OnceLock<&'static [S; CHUNK_SLOTS]>; CHUNKS],
     vacant: CachePadded<ForkSafeMutex<Vacant>>,
+    local: PerThread<RefCell<Local>>,
     /// The fork generation of the last process to reserve a slot, and how many slots it inherited. It reuses none of those.
     owner: AtomicU32,
     inherited: AtomicUsize,
@@ -38,6 +48,20 @@ struct Vacant {
     ever_used: usize,
 }
 
+/// Vacant slots that one thread has to itself, so that most of its Creates and Closes take no lock.
+#[derive(Debug, Default)]
+struct Local {
+    keys: Vec<usize>,
+    /// Where they go back to, and the fork generation in which they may.
+    home: Option<(&'static ForkSafeMutex<Vacant>, u32)>,
+}
+
+impl Drop for Local {
+    fn drop(&mut self) {
+        self.home.filter(|home| home.1 == fork_generation()).inspect(|home| home.0.lock().released.extend(&self.keys));
+    }
+}
+
 impl<S: Default, const CHUNKS: usize> Table<S, CHUNKS> {
     /// The first key, and the step from one generation to the next.
     const GENERATION: usize = (CHUNKS * CHUNK_SLOTS) << TAG_BITS;
@@ -46,31 +70,75 @@ impl<S: Default, const CHUNKS: usize> Table<S, CHUNKS> {
     pub const fn new(max_key: usize, quarantine: usize) -> Self {
         let vacant = CachePadded(ForkSafeMutex::new(Vacant { released: VecDeque::new(), ever_used: 0 }));
         let (owner, inherited) = (AtomicU32::new(0), AtomicUsize::new(0));
-        Self { chunks: [const { OnceLock::new() }; CHUNKS], vacant, owner, inherited, max_key, quarantine }
+        Self {
+            chunks: [const { OnceLock::new() }; CHUNKS],
+            vacant,
+            local: PerThread::new(),
+            owner,
+            inherited,
+            max_key,
+            quarantine,
+        }
     }
 
     /// A vacant slot and a fresh key for it, unless the table or memory is exhausted.
     pub fn reserve(&'static self) -> Option<(usize, &'static S)> {
         memory::check().ok()?;
-        let mut vacant = self.vacant.0.lock();
+        let key = self.take(&mut self.vacant.0.lock())?;
+        Some((key, self.slot(key)?))
+    }
+
+    /// As `reserve`, for a table with no quarantine and slots to spare.
+    #[inline]
+    pub fn reserve_locally(&'static self) -> Option<(usize, &'static S)> {
+        memory::check().ok()?;
+        let key = self.with_local(|keys| {
+            if keys.is_empty() {
+                let mut vacant = self.vacant.0.lock();
+                keys.extend(std::iter::from_fn(|| self.take(&mut vacant)).take(BATCH));
+                keys.reverse();
+            }
+            keys.pop()
+        });
+        key.map_or_else(|| self.reserve(), |key| Some((key?, self.slot(key?)?)))
+    }
+
+    /// `None` if the system cannot keep a value for this thread.
+    #[inline]
+    fn with_local<R>(&'static self, call: impl FnOnce(&mut Vec<usize>) -> R) -> Option<R> {
+        let lend = |local: &RefCell<Local>| {
+            let mut local = local.borrow_mut();
+            if local.home.is_none_or(|home| home.1 != fork_generation()) {
+                *local = Local { keys: Vec::with_capacity(2 * BATCH), home: Some((&self.vacant.0, fork_generation())) };
+            }
+            call(&mut local.keys)
+        };
+        self.local.try_with(lend).ok()
+    }
+
+    fn take(&self, vacant: &mut Vacant) -> Option<usize> {
         if self.owner.load(Relaxed) != fork_generation() {
             vacant.released.clear();
             self.inherited.store(vacant.ever_used, Relaxed);
             // Pairs with the Acquire in `is_inherited`.
             self.owner.store(fork_generation(), Release);
         }
-        let unused = if vacant.released.len() > self.quarantine { None } else { self.extend(&mut vacant) };
-        let key = unused.or_else(|| vacant.released.pop_front())?;
-        Some((key, self.slot(key)?))
+        let unused = if vacant.released.len() > self.quarantine { None } else { self.extend(vacant) };
+        unused.or_else(|| vacant.released.pop_front())
     }
 
     fn extend(&self, vacant: &mut Vacant) -> Option<usize> {
         let index = vacant.ever_used;
-        let chunk = self.chunks.get(index / CHUNK_SLOTS)?;
-        if chunk.get().is_none() {
+        let chunks = &self.chunks[index / CHUNK_SLOTS..];
+        if index.is_multiple_of(CHUNK_SLOTS) {
             // So that a release never allocates.
             vacant.released.try_reserve(index + CHUNK_SLOTS - vacant.released.len()).ok()?;
-            chunk.set(new_chunk()?).ok()?;
+        }
+        if chunks.first()?.get().is_none() {
+            let huge =
+                Layout::from_size_align(HUGE_PAGE, HUGE_PAGE).ok().filter(|_| index >= SMALL_CHUNKS * CHUNK_SLOTS);
+            let slots = huge.and_then(allocate).or_else(|| allocate(Layout::new::<[S; CHUNK_SLOTS]>()))?;
+            chunks.iter().zip(slots.as_chunks().0).for_each(|(chunk, slots)| _ = chunk.set(slots));
         }
         vacant.ever_used += 1;
         Some(Self::GENERATION | index << TAG_BITS)
@@ -103,6 +171,20 @@ impl<S: Default, const CHUNKS: usize> Table<S, CHUNKS> {
         }
     }
 
+    /// As `release`, after `reserve_locally`.
+    #[inline]
+    pub fn release_locally(&'static self, key: usize) {
+        let keep = |keys: &mut Vec<usize>| {
+            if keys.len() == 2 * BATCH {
+                self.vacant.0.lock().released.extend(keys.drain(..BATCH));
+            }
+            keys.push(self.next_key(key));
+        };
+        if !self.is_inherited(key) && self.with_local(keep).is_none() {
+            self.release(key);
+        }
+    }
+
     fn next_key(&self, key: usize) -> usize {
         let next = key + Self::GENERATION;
         if next > self.max_key { Self::GENERATION | (key % Self::GENERATION) } else { next }
@@ -115,11 +197,19 @@ pub fn untagged(key: usize) -> usize {
     key >> TAG_BITS << TAG_BITS
 }
 
-fn new_chunk<S: Default>() -> Option<Box<[S; CHUNK_SLOTS]>> {
-    let mut slots = Vec::new();
-    slots.try_reserve_exact(CHUNK_SLOTS).ok()?;
-    slots.resize_with(CHUNK_SLOTS, S::default);
-    slots.into_boxed_slice().try_into().ok()
+/// As many slots as fit, for good.
+fn allocate<S: Default>(layout: Layout) -> Option<&'static [S]> {
+    const { assert!(size_of::<S>() > 0 && size_of::<[S; CHUNK_SLOTS]>() <= HUGE_PAGE) };
+    let count = layout.size() / size_of::<S>();
+    // SAFETY: the layout is not empty and suits an `S`, each slot is written first, and the memory is never freed.
+    unsafe {
+        let slots = NonNull::new(std::alloc::alloc(layout))?.cast::<S>();
+        if layout.size() == HUGE_PAGE {
+            prefault(slots.cast(), HUGE_PAGE);
+        }
+        (0..count).for_each(|index| slots.add(index).write(S::default()));
+        Some(std::slice::from_raw_parts(slots.as_ptr(), count))
+    }
 }
 
 #[cfg(test)]
@@ -142,6 +232,17 @@ mod tests {
         assert_eq!(keys[..30].iter().collect::<HashSet<_>>().len(), 30);
         assert_eq!(keys[30], keys[0]);
         assert!(keys.iter().all(|&key| key <= MAX_KEY));
+    }
+
+    #[test]
+    fn threads_share_no_slot_and_give_theirs_back_as_they_end() {
+        static TABLE: Table<u8, 8> = Table::new(usize::MAX / 2, 0);
+        let take = |count| Vec::from_iter(std::iter::from_fn(|| Some(TABLE.reserve_locally()?.0)).take(count));
+        let churn = move || take(1000).into_iter().for_each(|key| TABLE.release_locally(key));
+        [(); 3].map(|()| std::thread::spawn(churn)).into_iter().for_each(|thread| thread.join().unwrap());
+        let keys = take(usize::MAX);
+        let slots = HashSet::<_>::from_iter(keys.iter().map(|&key| std::ptr::from_ref(TABLE.slot(key).unwrap())));
+        assert_eq!((keys.len(), slots.len()), (8 * CHUNK_SLOTS, 8 * CHUNK_SLOTS));
     }
 
     #[test]

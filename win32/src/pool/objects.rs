@@ -5,7 +5,7 @@
 //! 2. `key`. A call visits the slot and borrows the handle. A callback may close its object before the call that armed
 //!    it has returned, so [`Key::close`] drops the handle only after the visitors have left.
 //! 3. `key | CLOSED`. Callbacks that are still owed may use the object, through a handle of their own from `hold`.
-//! 4. `key | DROPPED` and then vacant, once the engine has dropped the closure and the [`Registration`] in it. A key
+//! 4. Vacant, once the engine has dropped the closure and the [`Registration`] in it. A key
 //!    that is used too late is recognised, and never followed. An object that its group closes may go there from step 2.
 
 use std::marker::PhantomData;
@@ -90,7 +90,6 @@ unsafe impl Sync for RawHandle {}
 /// The low bits of a slot's key.
 const CLOSED: usize = 1;
 const CREATING: usize = 2;
-const DROPPED: usize = 3;
 
 /// A `PTP_WORK` or the like.
 #[repr(transparent)]
@@ -124,16 +123,17 @@ impl<H: Pooled> Drop for Registration<H> {
         let vacate = move |value: Option<(RawHandle, _)>| {
             // SAFETY: the slot was open, so nobody has taken its handle.
             value.into_iter().for_each(|(raw, _)| unsafe { H::from_raw(raw.0) }.detach());
-            H::table().release(key);
+            H::table().release_locally(key);
         };
         // It is still open if its group has closed the object.
         if self.key.once_created().is_some_and(|slot| slot.has_key(key) && slot.close(key, vacate)) {
             return;
         }
-        if slot.rekey(key | CLOSED, key | DROPPED) {
+        if slot.rekey(key | CLOSED, 0) {
             // Only the closure keeps the object for these visitors. They are all in `hold`, and do not block.
             slot.wait_for_visitors(CLOSED, || false);
-            slot.close(key | DROPPED, move |_| H::table().release(key));
+            // SAFETY: this thread has changed the key.
+            unsafe { slot.empty(move |_| H::table().release_locally(key)) };
         }
     }
 }
@@ -170,9 +170,9 @@ impl<H: Pooled> Key<H> {
         extra: H::Extra,
         make: impl FnOnce(Registration<H>) -> H,
     ) -> Result<Self> {
-        let (number, slot) = H::table().reserve().ok_or(Error(ERROR_NOT_ENOUGH_MEMORY))?;
+        let (number, slot) = H::table().reserve_locally().ok_or(Error(ERROR_NOT_ENOUGH_MEMORY))?;
         let key = Self(number, PhantomData);
-        slot.rekey(0, number | CREATING);
+        slot.mark(number | CREATING);
         let handle = make(Registration { key, _library: library.map(Box::new) });
         // SAFETY: the slot is reserved for this thread.
         unsafe { slot.open(number, (RawHandle(handle.into_raw()), extra)) };
