@@ -1,12 +1,13 @@
 //! A one-off callback that goes on after it has returned, as a future does after its first poll.
 
 use super::call::{self, Call};
-use super::limit::LimitGuard;
+use super::limit::{Limit, holding};
 use super::{AnyRef, Settings};
+use std::sync::Arc;
 
 /// Until it is dropped, the callback counts against its limit, its group waits for it, and it is not finalized.
 pub(crate) struct Extension {
-    limit: Option<LimitGuard>,
+    limit: Option<Arc<Limit>>,
     object: Option<AnyRef>,
 }
 
@@ -15,7 +16,7 @@ impl Extension {
     pub(crate) fn of_current(settings: &Settings) -> Self {
         let object = settings.needs_object().then(|| call::current_object().expect("such a callback has one"));
         object.iter().for_each(|object| assert!(object.hold(), "it is running"));
-        Self { limit: settings.limit.as_ref().map(|limit| limit.keep_counting()), object }
+        Self { limit: settings.limit.clone().inspect(|limit| limit.add_running()), object }
     }
 
     /// Runs `code`, which must not unwind, as a part of the callback.
@@ -28,7 +29,7 @@ impl Extension {
             None => code(),
         };
         match &self.limit {
-            Some(limit) => limit.run(code),
+            Some(limit) => holding(limit.id(), code),
             None => code(),
         }
     }
@@ -37,5 +38,6 @@ impl Extension {
 impl Drop for Extension {
     fn drop(&mut self) {
         self.object.iter().for_each(AnyRef::release);
+        self.limit.iter().for_each(|limit| limit.remove_running());
     }
 }

@@ -124,10 +124,11 @@ impl AnyRef {
         Call::new(self.settings(), Some(self)).enter(|| self.scheduler().guard(code));
     }
 
-    /// Forgets the counted callbacks.
+    /// Forgets the callbacks that are owed.
     pub(super) fn discard(&self, unschedules: bool) {
         // So that nobody finds the object idle before its payloads are gone.
         let is_held = self.hold();
+        (self.header().vtable().drop_payloads)(self);
         let count = self.header().state.discard(unschedules);
         if count > 0 {
             self.as_callback(|| (self.header().vtable().discard)(self, count));
@@ -140,11 +141,6 @@ impl AnyRef {
     /// Discards whatever is owed or in flight.
     pub(super) fn discard_all(&self) {
         (self.header().vtable().begin_cancel)(self);
-        self.discard_owed();
-    }
-
-    fn discard_owed(&self) {
-        (self.header().vtable().drop_payloads)(self);
         self.discard(false);
     }
 
@@ -193,7 +189,7 @@ impl AnyRef {
             self.header().watchers.notify();
         }
         self.wait_until(None, |state| !state.is_busy());
-        self.discard_owed();
+        self.discard(false);
         if state.end_cancel() {
             self.reschedule();
         }

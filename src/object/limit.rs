@@ -81,10 +81,13 @@ impl Limit {
         }
     }
 
-    /// Makes the callback that this thread is running count against the limit until the result is dropped.
-    pub(super) fn keep_counting(self: &Arc<Self>) -> LimitGuard {
+    /// Counts one more callback as running, for a caller that is running under the limit.
+    pub(super) fn add_running(&self) {
         queue::add_running(&self.0);
-        LimitGuard(self.clone())
+    }
+
+    pub(super) fn remove_running(&self) {
+        queue::remove_running(&self.0);
     }
 }
 
@@ -95,23 +98,9 @@ impl Watcher for Limit {
     }
 }
 
-pub(super) struct LimitGuard(Arc<Limit>);
-
-impl LimitGuard {
-    /// `code` must not unwind.
-    pub(super) fn run<R>(&self, code: impl FnOnce() -> R) -> R {
-        holding(self.0.id(), code)
-    }
-}
-
-impl Drop for LimitGuard {
-    fn drop(&mut self) {
-        queue::remove_running(&self.0.0);
-    }
-}
-
+/// Runs `code`, which must not unwind, as a callback that counts against the limit with this id.
 #[inline]
-fn holding<R>(id: usize, code: impl FnOnce() -> R) -> R {
+pub(super) fn holding<R>(id: usize, code: impl FnOnce() -> R) -> R {
     let outer = HELD.replace(id);
     let result = code();
     HELD.set(outer);

@@ -114,8 +114,7 @@ impl Members {
 
     pub(crate) fn len(&self) -> usize {
         self.generation.assert_own();
-        let members: Vec<_> = self.list.lock().iter().cloned().collect();
-        members.iter().map(|member| (member.header().vtable().members)(member)).sum()
+        self.list.lock().iter().map(|member| (member.header().vtable().members)(member)).sum()
     }
 
     pub(super) fn is_cancelling(&self) -> bool {

@@ -299,3 +299,19 @@ fn one_offs_in_a_group_overlap_take_actions_and_survive_a_panic() {
         }
     });
 }
+
+#[test]
+fn members_are_cancelled_in_the_order_of_joining_after_most_others_have_left() {
+    let (pool, group, (tell, told)) = (Pool::new(), CleanupGroup::new(), mpsc::channel());
+    let member = |number: u32| {
+        let tell = tell.clone();
+        let environment = pool.environment().group(&group).on_cancel(move |_| tell.send(number).unwrap());
+        (number, Work::new(&environment, |_| ()))
+    };
+    let mut works: Vec<_> = (0..1000).map(member).collect();
+    works.retain(|(number, _)| number % 10 == 0);
+    works.retain(|(number, _)| number % 100 == 0);
+    assert_eq!(group.len(), 10);
+    group.cancel().unwrap();
+    assert!(told.try_iter().eq((0..1000).step_by(100)) && group.is_empty());
+}
