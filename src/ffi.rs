@@ -47,8 +47,6 @@ pub use crate::scheduler::{THREAD_LIMIT, is_worker};
 pub use crate::sys::sync::parking::{park_if, unpark_all, unpark_one};
 #[doc(hidden)]
 pub use crate::sys::thread::stack_size_with_tls;
-#[doc(hidden)]
-pub use crate::sys::{HUGE_PAGE, prefault};
 #[cfg(unix)]
 #[doc(hidden)]
 pub use crate::sys::{PerThread, socket::stop_lingering, stdio::above_stdio, transfer::without_sigpipe};

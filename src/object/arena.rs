@@ -7,13 +7,12 @@
 #![allow(unsafe_code)]
 
 use super::reference::Vtable;
-use crate::sys::HUGE_PAGE;
 use crate::sys::sync::SpinLock;
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
 /// Each block is as large as those before it together, within these bounds, so a rare type wastes little.
-const BLOCK_BYTES: (usize, usize) = (4 << 10, HUGE_PAGE);
+const BLOCK_BYTES: (usize, usize) = (4 << 10, 1 << 20);
 /// Larger objects gain nothing.
 const LARGEST_OBJECT: usize = 512;
 
@@ -174,8 +173,7 @@ impl SizeClass {
 
 impl Block {
     fn layout(bytes: usize) -> Layout {
-        Layout::from_size_align(bytes, if bytes == HUGE_PAGE { bytes } else { align_of::<Head>() })
-            .expect("a block is small")
+        Layout::from_size_align(bytes, align_of::<Head>()).expect("a block is small")
     }
 
     fn allocate(vtable: &Vtable, class: usize, bytes: usize) -> Option<Self> {

@@ -14,18 +14,10 @@ pub(crate) fn has_memory() -> bool {
     }
 }
 
-/// The size and the alignment of a huge page, on most machines.
-pub const HUGE_PAGE: usize = 2 << 20;
-
-/// Has the whole pages within this memory mapped now, in one call instead of a fault for each. If it is a `HUGE_PAGE`,
-/// asks for one of those, which also spares its users most misses of the TLB.
-pub fn prefault(start: NonNull<u8>, bytes: usize) {
+/// Has the whole pages within this memory mapped now, in one call instead of a fault for each.
+pub(crate) fn prefault(start: NonNull<u8>, bytes: usize) {
     #[cfg(target_os = "linux")]
     {
-        if bytes == HUGE_PAGE && start.addr().get().is_multiple_of(HUGE_PAGE) {
-            // SAFETY: it changes no byte, and may be refused.
-            unsafe { libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
-        }
         let page = rustix::param::page_size();
         let skipped = start.align_offset(page);
         if let length @ 1.. = bytes.saturating_sub(skipped) / page * page {

@@ -25,8 +25,7 @@ mod chosen;
 
 pub(crate) use activity::Activity;
 pub(crate) use chosen::*;
-pub use memory::{HUGE_PAGE, prefault};
-pub(crate) use memory::{has_memory, stack_pointer};
+pub(crate) use memory::{has_memory, prefault, stack_pointer};
 pub(crate) use prefetch::{prefetch_read, prefetch_write};
 #[cfg(unix)]
 pub use unix::per_thread::PerThread;

@@ -2,15 +2,13 @@
 //!
 //! Slots never move and are never freed, so any number, however wrong, is safe to look up.
 
-use std::alloc::Layout;
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::ptr::NonNull;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::*;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
-use threadwell::ffi::{HUGE_PAGE, PerThread, prefault};
+use threadwell::ffi::PerThread;
 
 use super::fork::ForkSafeMutex;
 use super::{fork_generation, memory};
@@ -18,15 +16,13 @@ use super::{fork_generation, memory};
 /// Windows leaves the two low bits of a handle to the program.
 const TAG_BITS: u32 = 2;
 const CHUNK_SLOTS: usize = 1 << 12;
-/// After so many chunks a table grows by huge pages (benchmark `timer-churn`).
-const SMALL_CHUNKS: usize = 4;
 /// How many keys a thread takes from the table or gives back at a time. It keeps up to twice as many.
 const BATCH: usize = 32;
 
 /// Up to `CHUNKS * 4096` slots; `CHUNKS` is a power of two.
 #[derive(Debug)]
-pub struct Table<S: 'static, const CHUNKS: usize> {
-    chunks: [OnceLock<&'static [S; CHUNK_SLOTS]>; CHUNKS],
+pub struct Table<S, const CHUNKS: usize> {
+    chunks: [OnceLock<Box<[S; CHUNK_SLOTS]>>; CHUNKS],
     vacant: CachePadded<ForkSafeMutex<Vacant>>,
     local: PerThread<RefCell<Local>>,
     /// The fork generation of the last process to reserve a slot, and how many slots it inherited. It reuses none of those.
@@ -129,16 +125,11 @@ impl<S: Default, const CHUNKS: usize> Table<S, CHUNKS> {
 
     fn extend(&self, vacant: &mut Vacant) -> Option<usize> {
         let index = vacant.ever_used;
-        let chunks = &self.chunks[index / CHUNK_SLOTS..];
-        if index.is_multiple_of(CHUNK_SLOTS) {
+        let chunk = self.chunks.get(index / CHUNK_SLOTS)?;
+        if chunk.get().is_none() {
             // So that a release never allocates.
             vacant.released.try_reserve(index + CHUNK_SLOTS - vacant.released.len()).ok()?;
-        }
-        if chunks.first()?.get().is_none() {
-            let huge =
-                Layout::from_size_align(HUGE_PAGE, HUGE_PAGE).ok().filter(|_| index >= SMALL_CHUNKS * CHUNK_SLOTS);
-            let slots = huge.and_then(allocate).or_else(|| allocate(Layout::new::<[S; CHUNK_SLOTS]>()))?;
-            chunks.iter().zip(slots.as_chunks().0).for_each(|(chunk, slots)| _ = chunk.set(slots));
+            chunk.set(new_chunk()?).ok()?;
         }
         vacant.ever_used += 1;
         Some(Self::GENERATION | index << TAG_BITS)
@@ -197,19 +188,11 @@ pub fn untagged(key: usize) -> usize {
     key >> TAG_BITS << TAG_BITS
 }
 
-/// As many slots as fit, for good.
-fn allocate<S: Default>(layout: Layout) -> Option<&'static [S]> {
-    const { assert!(size_of::<S>() > 0 && size_of::<[S; CHUNK_SLOTS]>() <= HUGE_PAGE) };
-    let count = layout.size() / size_of::<S>();
-    // SAFETY: the layout is not empty and suits an `S`, each slot is written first, and the memory is never freed.
-    unsafe {
-        let slots = NonNull::new(std::alloc::alloc(layout))?.cast::<S>();
-        if layout.size() == HUGE_PAGE {
-            prefault(slots.cast(), HUGE_PAGE);
-        }
-        (0..count).for_each(|index| slots.add(index).write(S::default()));
-        Some(std::slice::from_raw_parts(slots.as_ptr(), count))
-    }
+fn new_chunk<S: Default>() -> Option<Box<[S; CHUNK_SLOTS]>> {
+    let mut slots = Vec::new();
+    slots.try_reserve_exact(CHUNK_SLOTS).ok()?;
+    slots.resize_with(CHUNK_SLOTS, S::default);
+    slots.into_boxed_slice().try_into().ok()
 }
 
 #[cfg(test)]
