@@ -22,6 +22,7 @@ pub(super) struct Arena(SpinLock<Vec<SizeClass>>);
 /// The blocks of one type.
 struct SizeClass {
     vtable: &'static Vtable,
+    cell_bytes: usize,
     /// Those that have both an object and room. The last is filled first.
     open: Vec<Block>,
     /// An empty one, for a count that hovers at the end of a block. It goes with the last object.
@@ -59,9 +60,10 @@ unsafe impl Send for Block {}
 
 impl Arena {
     /// Memory for one object of this type, and the vtable that it must use. Returns nothing if it is better off elsewhere.
+    /// A type always comes with the same `layout`.
     #[inline]
-    pub(super) fn take(&self, vtable: &'static Vtable) -> Option<(NonNull<u8>, NonNull<Vtable>)> {
-        if vtable.layout.size() > LARGEST_OBJECT || vtable.layout.align() > align_of::<Head>() {
+    pub(super) fn take(&self, vtable: &'static Vtable, layout: Layout) -> Option<(NonNull<u8>, NonNull<Vtable>)> {
+        if layout.size() > LARGEST_OBJECT || layout.align() > align_of::<Head>() {
             return None;
         }
         loop {
@@ -71,22 +73,22 @@ impl Arena {
                 return Some(taken);
             }
             drop(classes);
-            self.grow(vtable)?;
+            self.grow(vtable, layout.size())?;
         }
     }
 
     #[cold]
-    fn grow(&self, vtable: &'static Vtable) -> Option<()> {
+    fn grow(&self, vtable: &'static Vtable, cell_bytes: usize) -> Option<()> {
         let mut classes = self.0.lock();
         let index = classes.iter().position(|class| std::ptr::eq(class.vtable, vtable)).unwrap_or_else(|| {
-            classes.push(SizeClass { vtable, open: Vec::new(), spare: None, bytes: 0 });
+            classes.push(SizeClass { vtable, cell_bytes, open: Vec::new(), spare: None, bytes: 0 });
             classes.len() - 1
         });
         let bytes = classes[index].bytes.clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
         // The page faults take too long for the lock.
         drop(classes);
         let surplus = {
-            let block = Block::allocate(vtable, index, bytes)?;
+            let block = Block::allocate(vtable, cell_bytes, index, bytes)?;
             self.0.lock()[index].spare.replace(block)
         };
         // SAFETY: it was the spare, so it has no object.
@@ -139,7 +141,7 @@ impl SizeClass {
                     free_list.returned = cell.cast().read();
                     cell
                 }
-                None => block.0.add(1).cast::<u8>().add(free_list.live * self.vtable.layout.size()),
+                None => block.0.add(1).cast::<u8>().add(free_list.live * self.cell_bytes),
             };
             free_list.live += 1;
             if free_list.live == free_list.capacity {
@@ -176,12 +178,12 @@ impl Block {
         Layout::from_size_align(bytes, align_of::<Head>()).expect("a block is small")
     }
 
-    fn allocate(vtable: &Vtable, class: usize, bytes: usize) -> Option<Self> {
+    fn allocate(vtable: &Vtable, cell_bytes: usize, class: usize, bytes: usize) -> Option<Self> {
         const { assert!(size_of::<Head>() + 2 * LARGEST_OBJECT <= BLOCK_BYTES.0, "a full block must not also be empty") };
         // SAFETY: the layout is not empty.
         let head = NonNull::new(unsafe { alloc::alloc(Self::layout(bytes)) })?;
         crate::sys::prefault(head, bytes);
-        let capacity = (bytes - size_of::<Head>()) / vtable.layout.size();
+        let capacity = (bytes - size_of::<Head>()) / cell_bytes;
         let free_list = FreeList { bytes, class, place: 0, live: 0, capacity, returned: None };
         // SAFETY: the memory is ours, and fits a head.
         unsafe {

@@ -57,7 +57,7 @@ impl List {
 
     /// Where `object` is, if it is a member.
     fn find(&mut self, object: &AnyRef) -> Option<&mut Option<AnyRef>> {
-        let place = self.members.get_mut(object.header().index_in_group.load(Relaxed))?;
+        let place = self.members.get_mut(object.index_in_group().load(Relaxed))?;
         place.as_ref().is_some_and(|member| member.id() == object.id()).then_some(place)
     }
 
@@ -66,7 +66,7 @@ impl List {
         if self.members.len() > 4 * self.len + 32 {
             self.members.retain(Option::is_some);
             self.members.shrink_to(2 * self.len + 64);
-            self.iter().zip(0..).for_each(|(member, index)| member.header().index_in_group.store(index, Relaxed));
+            self.iter().zip(0..).for_each(|(member, index)| member.index_in_group().store(index, Relaxed));
         }
     }
 
@@ -86,7 +86,7 @@ impl Members {
         if !list.abandoned {
             list.joined += 1;
             list.len += 1;
-            object.header().index_in_group.store(list.members.len(), Relaxed);
+            object.index_in_group().store(list.members.len(), Relaxed);
             list.members.push(Some(object.clone()));
         }
         list.is_cancelling()

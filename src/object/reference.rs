@@ -10,13 +10,14 @@ use super::{Backlog, Instance, Kind, Reason, Settings};
 use crate::cancel::Watchers;
 use crate::scheduler::Scheduler;
 use crate::sys::sync::atomic::{AtomicU16, AtomicU32, Ordering::*};
-use std::alloc::Layout;
+use std::alloc::{self, Layout};
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 /// Up to this many objects with the same settings are allocated singly, where a memory checker can follow each.
 const CROWD: usize = 512;
@@ -28,8 +29,6 @@ pub(crate) struct Header {
     /// One until it is finalized, and one for each disassociated callback. The closure is dropped at zero.
     pub(super) closure_users: AtomicU16,
     pub(super) watchers: Watchers,
-    /// Where it is in its group's list, under whose lock this changes.
-    pub(super) index_in_group: std::sync::atomic::AtomicUsize,
     pub(super) settings: Arc<Settings>,
     /// A constant, or its copy in the object's block.
     vtable: NonNull<Vtable>,
@@ -57,6 +56,15 @@ pub(super) struct Vtable {
     pub(super) drop_kind: unsafe fn(NonNull<Header>),
     pub(super) layout: Layout,
     pub(super) is_in_arena: bool,
+}
+
+impl Vtable {
+    /// A member of a group has its index there behind it, so that other objects are no larger for that.
+    #[inline]
+    fn layout_with(&self, settings: &Settings) -> Layout {
+        let with_index = || self.layout.extend(Layout::new::<AtomicUsize>()).expect("it fits").0.pad_to_align();
+        if settings.group.is_some() { with_index() } else { self.layout }
+    }
 }
 
 #[repr(C)]
@@ -117,21 +125,23 @@ impl<K: Kind> Ref<K> {
             }
         };
         let settings = settings.for_this_thread().clone();
-        let in_arena = (Arc::strong_count(&settings) > CROWD).then(|| settings.arena().take(vtable)).flatten();
-        let alone = || (NonNull::from(Box::leak(Box::<Allocation<K, F>>::new_uninit())).cast(), vtable.into());
-        let (memory, vtable) = in_arena.unwrap_or_else(alone);
-        let header = Header {
-            state: State::new(),
-            references: AtomicU32::new(1),
-            closure_users: AtomicU16::new(1),
-            watchers: Watchers::default(),
-            index_in_group: usize::MAX.into(),
-            settings,
-            vtable,
-        };
+        let (layout, is_member) = (vtable.layout_with(&settings), settings.group.is_some());
+        let in_arena = (Arc::strong_count(&settings) > CROWD).then(|| settings.arena().take(vtable, layout)).flatten();
+        // SAFETY: the layout is not empty.
+        let alone =
+            || NonNull::new(unsafe { alloc::alloc(layout) }).unwrap_or_else(|| alloc::handle_alloc_error(layout));
+        let (memory, vtable) = in_arena.unwrap_or_else(|| (alone(), vtable.into()));
+        let (references, closure_users) = (AtomicU32::new(1), AtomicU16::new(1));
+        let header =
+            Header { state: State::new(), references, closure_users, watchers: Watchers::default(), settings, vtable };
         let allocation = Allocation { object: Object { header, kind }, closure: ManuallyDrop::new(closure).into() };
-        // SAFETY: the memory is ours, and has this type's layout.
-        unsafe { memory.cast().write(allocation) };
+        // SAFETY: the memory is ours, and has room for both.
+        unsafe {
+            memory.cast().write(allocation);
+            if is_member {
+                memory.add(size_of::<Allocation<K, F>>()).cast().write(AtomicUsize::new(usize::MAX));
+            }
+        }
         Self(AnyRef(memory.cast()), PhantomData)
     }
 }
@@ -216,6 +226,14 @@ impl AnyRef {
         crate::sys::prefetch_write(self.0.as_ptr());
     }
 
+    /// Where a member is in its group's list, under whose lock this changes.
+    #[inline]
+    pub(super) fn index_in_group(&self) -> &AtomicUsize {
+        assert!(self.settings().group.is_some());
+        // SAFETY: `new` wrote it there, since an object's settings never change.
+        unsafe { self.0.byte_add(self.header().vtable().layout.size()).cast().as_ref() }
+    }
+
     /// Tells live objects apart.
     #[inline]
     pub(crate) fn id(&self) -> usize {
@@ -259,13 +277,14 @@ impl AnyRef {
     unsafe fn free(&mut self) {
         self.header().watchers.clear();
         let (vtable, memory) = (self.header().vtable, self.0.cast::<u8>());
-        let Vtable { drop_kind, layout, is_in_arena, .. } = *self.header().vtable();
+        let Vtable { drop_kind, is_in_arena, .. } = *self.header().vtable();
+        let layout = self.header().vtable().layout_with(self.settings());
         // SAFETY: the caller's promise. The settings are moved out, and keep the arena that the memory came from.
         unsafe {
             let settings = std::ptr::read(self.settings());
             drop_kind(self.0);
             if !is_in_arena {
-                std::alloc::dealloc(memory.as_ptr(), layout);
+                alloc::dealloc(memory.as_ptr(), layout);
             } else if !settings.scheduler.generation.is_inherited() {
                 settings.arena().give_back(memory, vtable);
             }

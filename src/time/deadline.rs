@@ -253,7 +253,7 @@ impl Entry for DeadlinePtr {
     #[inline]
     fn prefetch_owner(self) {
         // A timer's header lies just before its deadline, and its closure just after.
-        prefetch_write(self.0.as_ptr().wrapping_byte_sub(40));
+        prefetch_write(self.0.as_ptr().wrapping_byte_sub(32));
         prefetch_read(self.0.as_ptr().wrapping_add(1).wrapping_byte_add(8));
     }
 }
