@@ -229,9 +229,10 @@ impl<T: Send + 'static> Io<T> {
         let (object, op) = (&*self.owner, &mut request.op);
         op.patient = true;
         // While its group or pool closes gracefully, a connection that is told so may still say goodbye.
-        let is_last_word =
+        let is_write_while_open =
             || matches!(op.operation, Operation::Write | Operation::Shutdown) && !object.state.is_closed();
-        let is_wanted = (TOLD_OF_CLOSE.get() != object.any().id() || is_last_word()) && !object.any().is_cancelling();
+        let is_wanted =
+            (TOLD_OF_CLOSE.get() != object.any().id() || is_write_while_open()) && !object.any().is_cancelling();
         let Some(admitted) = object.any().scheduler().admit().filter(|_| is_wanted) else {
             op.refuse(&self.descriptor);
             return RequestId(None);

@@ -2,7 +2,7 @@
 
 use super::endpoint::{Endpoint, PollState};
 use super::halves::{Coop, group_is_closing};
-use crate::object::closing::Watch;
+use crate::object::closing::CloseListener;
 use crate::sync::Semaphore;
 use crate::sys::address::Address;
 use crate::sys::native::OwnedSocket;
@@ -36,9 +36,10 @@ impl Acceptor {
     }
 
     pub async fn accept(&self) -> io::Result<(Endpoint, Option<Address>)> {
-        let (mut watch, mut accept, mut has_yielded) = (Watch::default(), pin!(self.accept_when_admitted()), false);
+        let (mut close_listener, mut accept, mut has_yielded) =
+            (CloseListener::default(), pin!(self.accept_when_admitted()), false);
         poll_fn(|cx| {
-            if !watch.is_closing(cx.waker()) {
+            if !close_listener.is_closing(cx.waker()) {
                 accept.as_mut().poll(cx)
             } else if std::mem::replace(&mut has_yielded, true) {
                 Poll::Ready(Err(group_is_closing()))

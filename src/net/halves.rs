@@ -1,7 +1,7 @@
 //! The two directions of a stream: when they yield, what a dropped future leaves behind, and when a read is idle.
 
 use super::endpoint::{Endpoint, PollState};
-use crate::object::closing::Watch;
+use crate::object::closing::CloseListener;
 use crate::sys::address::Address;
 use crate::sys::kind::Kind;
 use crate::sys::sync::SpinLock;
@@ -54,7 +54,7 @@ struct Exchange {
 /// What a graceful close does to a read that has to wait while no reply is owed.
 enum WhenIdle {
     Waits,
-    Ends(Watch),
+    Ends(CloseListener),
     HasEnded,
 }
 
@@ -81,7 +81,7 @@ impl Coop {
 /// A graceful close ends the idle reads only of a stream that `is_server`. Others are waiting for a reply.
 pub(super) fn split(endpoint: Endpoint, is_server: bool) -> (ReadHalf, WriteHalf) {
     let shared = Arc::new(Shared { endpoint, exchange: SpinLock::default() });
-    let when_idle = if is_server { WhenIdle::Ends(Watch::default()) } else { WhenIdle::Waits };
+    let when_idle = if is_server { WhenIdle::Ends(CloseListener::default()) } else { WhenIdle::Waits };
     let (poll_state, coop, unread) = Default::default();
     let reader = ReadHalf { shared: shared.clone(), poll_state, coop, unread, when_idle };
     (
@@ -107,8 +107,8 @@ impl ReadHalf {
         if let WhenIdle::Ends(_) = self.when_idle {
             self.when_idle = WhenIdle::Waits;
         }
-        let mut watch = Watch::default();
-        poll_fn(move |cx| if watch.is_closing(cx.waker()) { Poll::Ready(()) } else { Poll::Pending })
+        let mut close_listener = CloseListener::default();
+        poll_fn(move |cx| if close_listener.is_closing(cx.waker()) { Poll::Ready(()) } else { Poll::Pending })
     }
 
     #[inline]
@@ -122,8 +122,8 @@ impl ReadHalf {
                 return Poll::Ready(Err(group_is_closing()));
             }
             let mut polled = shared.endpoint.poll_read(poll_state, cx, buffer);
-            let WhenIdle::Ends(watch) = when_idle else { return polled };
-            if polled.is_pending() && watch.is_closing(cx.waker()) && shared.is_idle(cx.waker()) {
+            let WhenIdle::Ends(close_listener) = when_idle else { return polled };
+            if polled.is_pending() && close_listener.is_closing(cx.waker()) && shared.is_idle(cx.waker()) {
                 // To close a socket with unread input would reset it.
                 poll_state.look_again();
                 polled = shared.endpoint.poll_read(poll_state, cx, buffer);

@@ -7,7 +7,7 @@ use std::task::Waker;
 
 /// Follows the group of whichever callback or future asks it. It holds that group's id, and the waker.
 #[derive(Default)]
-pub(crate) struct Watch(Option<(usize, Arc<WakeOnClose>)>);
+pub(crate) struct CloseListener(Option<(usize, Arc<WakeOnClose>)>);
 
 struct WakeOnClose(Waker);
 
@@ -17,7 +17,7 @@ impl Watcher for WakeOnClose {
     }
 }
 
-impl Watch {
+impl CloseListener {
     /// Returns true if the group of the running callback is closing gracefully. If not, `waker` is woken when it does.
     #[inline]
     pub(crate) fn is_closing(&mut self, waker: &Waker) -> bool {
