@@ -40,6 +40,8 @@ struct List {
     abandoned: bool,
     /// `request_cancel` has been called, and no release has ended since.
     is_cancel_requested: bool,
+    /// How often a cancel has found a member that was not idle.
+    interruptions: u64,
     /// The message of the first that nobody has asked for.
     panic: Option<String>,
 }
@@ -195,7 +197,7 @@ impl Members {
         self.graceful_closes.load(Acquire) > 0
     }
 
-    /// Drains while telling the I/O so, and cancels what is left at the deadline. Returns true if that was nothing.
+    /// Drains while telling the I/O so, and cancels what is left at the deadline. Returns true if nothing was cancelled.
     pub(crate) fn close_gracefully(&self, deadline: Option<Instant>) -> Result<bool, Error> {
         struct End<'a>(&'a AtomicUsize);
         impl Drop for End<'_> {
@@ -207,13 +209,12 @@ impl Members {
         self.graceful_closes.fetch_add(1, Relaxed);
         // A waker may panic.
         let _end = End(&self.graceful_closes);
+        let before = self.list.lock().interruptions;
         self.close_watchers.notify();
-        if self.release_by(deadline, None) {
-            return Ok(true);
+        if !self.release_by(deadline, None) {
+            self.release_by(None, Some(&()));
         }
-        let is_idle = !self.is_busy();
-        self.release_by(None, Some(&()));
-        Ok(is_idle)
+        Ok(self.list.lock().interruptions == before)
     }
 
     fn check_caller(&self) -> Result<(), Error> {
@@ -286,6 +287,9 @@ impl Members {
     }
 
     fn stop(&self, members: &[AnyRef], cancel: bool) {
+        if cancel && members.iter().any(|member| !member.header().state.load().is_idle()) {
+            self.list.lock().interruptions += 1;
+        }
         members.iter().for_each(|member| member.header().state.seal(cancel));
         for member in members {
             (member.header().vtable().disarm)(member, Reason::Release);
