@@ -90,6 +90,8 @@ pub(super) struct Counts {
     pub(super) spawn_failed: bool,
     /// The threads are the owner's, so none can be created.
     pub(super) is_fixed: bool,
+    /// No further job starts while this many workers are not parked.
+    pub(super) max_busy: Option<usize>,
     /// Nobody can submit any more, so a worker with nothing to do retires.
     pub(super) stopping: bool,
     /// For each class, the workers under `Command::Serve`.
@@ -111,7 +113,8 @@ impl Counts {
     }
 
     pub(super) fn has_spare_thread(&self) -> bool {
-        self.parked() > 0 || (self.threads < self.max && !self.is_fixed && (!self.spawn_failed || self.threads == 0))
+        let can_spawn = self.threads < self.max && !self.is_fixed && (!self.spawn_failed || self.threads == 0);
+        (self.parked() > 0 || can_spawn) && self.max_busy.is_none_or(|most| self.threads - self.parked() < most)
     }
 
     /// Permits granted for blocked workers lapse as those leave. While some remain, a few are kept in hand, since the
@@ -144,7 +147,8 @@ impl Counts {
 
     fn flags(&self) -> u64 {
         let can_wake = self.awake < self.permits && self.has_spare_thread();
-        let surplus = self.awake > self.permits || self.threads > self.max;
+        let are_too_many_busy = self.max_busy.is_some_and(|most| self.threads - self.parked() > most);
+        let surplus = self.awake > self.permits || self.threads > self.max || are_too_many_busy;
         let eager = can_wake && self.permits > self.capacity() && !self.parked.is_empty();
         let flag = |is_set: bool, flag: u64| u64::from(is_set) * flag;
         flag(can_wake, CAN_WAKE)

@@ -212,14 +212,15 @@ impl Worker<'_> {
     /// Looks for a job, as the only searcher that spins. Returns false if the worker is to park.
     fn search(&mut self) -> bool {
         let idle = &self.scheduler.idle;
-        if idle.has_surplus() {
+        if idle.has_surplus() && !mailbox::has_job() {
             return false;
         }
         self.is_searcher = self.is_searcher || idle.begin_search();
-        if !self.is_searcher {
+        // In a raw pool all spin: its caller only waits, so a loop's next call needs every one (benchmark `rayon-ndarray`).
+        if !self.is_searcher && !mailbox::has_mailbox() {
             return false;
         }
-        let found = self.finds_job() || idle.searchers() == 1 && self.spin();
+        let found = self.finds_job() || (idle.searchers() == 1 || mailbox::has_mailbox()) && self.spin();
         if found {
             self.end_search(if self.stolen.is_some() { 1 } else { 2 });
         }
@@ -315,7 +316,9 @@ impl Worker<'_> {
         if let Some(stolen) = self.stolen.take() {
             run_job(context, || scheduler.run_fork(stolen));
         }
-        self.run_mailbox();
+        if self.run_mailbox() && scheduler.idle.has_surplus() {
+            return;
+        }
         loop {
             if self.refresh() {
                 self.run_mailbox();
@@ -351,11 +354,11 @@ impl Worker<'_> {
         self.stand_by(TINY_JOB);
     }
 
+    /// Returns true if there was a job.
     #[inline]
-    fn run_mailbox(&self) {
-        while mailbox::has_job() {
-            run_job(self.context, || _ = mailbox::run_one());
-        }
+    fn run_mailbox(&self) -> bool {
+        let run = || mailbox::has_job().then(|| run_job(self.context, || _ = mailbox::run_one()));
+        std::iter::from_fn(run).count() > 0
     }
 
     /// If it returns true, the caller must look for jobs.

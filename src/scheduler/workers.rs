@@ -22,6 +22,8 @@ pub(super) struct WorkerStats {
     pub(super) has_permit: AtomicBool,
     /// It is under `Command::Serve`.
     pub(super) is_serving: AtomicBool,
+    /// It sleeps, but is not to be replaced.
+    pub(super) counts_as_running: AtomicBool,
     seen: Mutex<Seen>,
 }
 
@@ -91,6 +93,7 @@ impl Workers {
             is_in_job: AtomicBool::new(false),
             has_permit: AtomicBool::new(true),
             is_serving: AtomicBool::new(false),
+            counts_as_running: AtomicBool::new(false),
             seen: Mutex::new(Seen {
                 probe: Probe::of_this_thread(),
                 callbacks: 0,
@@ -141,7 +144,7 @@ impl Workers {
                 seen.activity = Activity::Running;
             }
             match seen.activity {
-                _ if !has_permit => {}
+                _ if !has_permit || stats.counts_as_running.load(Relaxed) => {}
                 Activity::Running | Activity::Preempted | Activity::Contending => unknown.push(stats.clone()),
                 activity => blocked.push((stats.clone(), activity)),
             }
