@@ -6,8 +6,8 @@
 //! 2. A thief sets `LOCKED` in `base`, and then reads that frame's `child`.
 //!
 //! One of the two sees the other, though the owner has no fence. The thief pays for both: it waits until the owner has
-//! answered with `NOTICED`, or else uses `barrier::heavy`. While no such barrier is ready, `FENCED` sends every
-//! step of the owner's to the slow path, which fences.
+//! answered with `NOTICED`, or else uses `barrier::heavy`. While no such barrier is ready, and for a few steps
+//! after `expect_thieves`, `FENCED` sends every step of the owner's to the slow path, which fences.
 //!
 //! A thief reads only the frame at `base` and its child. The owner needs the lock to lower `base`, so both are alive.
 
@@ -33,6 +33,9 @@ const DONE: u8 = 2;
 /// An owner that is forking answers within this time. The barrier interrupts it, and costs both more (benchmark
 /// `rayon-blake3`).
 const PATIENCE: Duration = Duration::from_micros(6);
+/// A job's first forks are its largest, and the likeliest to be stolen. So many fences cost far less than one barrier
+/// (benchmark `rayon-hashbrown`).
+const FENCED_STEPS: u8 = if cfg!(loom) { 1 } else { 32 };
 
 /// The start of a fork's record, which also holds its closure and result.
 #[repr(align(8))]
@@ -94,6 +97,8 @@ pub(super) struct Deque {
     serial: AtomicUsize,
     /// The stolen frame of which the pending ones are descendants. It changes under the lock.
     running: AtomicPtr<Frame>,
+    /// How many more steps the owner fences. Only it uses this.
+    fenced_steps: std::sync::atomic::AtomicU8,
     bottom: Frame,
 }
 
@@ -106,7 +111,8 @@ impl Deque {
     /// Call `pin` before anything else.
     pub(super) fn new() -> Self {
         let null = || AtomicPtr::new(null_mut());
-        Self { head: null(), base: null(), serial: AtomicUsize::new(0), running: null(), bottom: Frame::new(|_| ()) }
+        let (serial, fenced_steps) = (AtomicUsize::new(0), 0.into());
+        Self { head: null(), base: null(), serial, running: null(), fenced_steps, bottom: Frame::new(|_| ()) }
     }
 
     /// From now on it must not move.
@@ -114,6 +120,13 @@ impl Deque {
         let bottom = std::ptr::from_ref(&self.bottom).cast_mut();
         self.head.store(bottom, Relaxed);
         self.base.store(bottom.map_addr(|at| at | FENCED), Relaxed);
+    }
+
+    /// For the owner, as it begins a job.
+    pub(super) fn expect_thieves(&self) {
+        self.fenced_steps.store(FENCED_STEPS, Relaxed);
+        // A thief that sees the flag sees the steps that had no fence. Pairs with its fence in `steal`.
+        _ = self.base.fetch_update(Release, Relaxed, |base| Some(base.map_addr(|at| at | FENCED)));
     }
 
     /// Returns the frame's parent, and true if the caller must go on with `finish_push`.
@@ -180,7 +193,9 @@ impl Deque {
     fn settled_base(&self) -> *mut Frame {
         if self.base.load(Relaxed).addr() & FENCED != 0 {
             fence(SeqCst);
-            if barrier::is_ready() {
+            if let Some(left) = self.fenced_steps.load(Relaxed).checked_sub(1) {
+                self.fenced_steps.store(left, Relaxed);
+            } else if barrier::is_ready() {
                 // Only while it is not locked, so a thief that has seen the flag can rely on it.
                 let unfenced = |base: *mut Frame| (base.addr() & LOCKED == 0).then(|| without_flags(base));
                 _ = self.base.fetch_update(Relaxed, Relaxed, unfenced);
@@ -286,6 +301,7 @@ impl Deque {
     /// Runs a fork that the owner of this deque has stolen.
     pub(super) fn run(&self, Stolen(frame): Stolen) {
         let frame = frame.as_ptr();
+        self.expect_thieves();
         // SAFETY: a frame is stolen once, its `run` does not unwind, and its owner waits for `DONE`.
         unsafe { self.under(frame, || ((*frame).run)(frame)) };
         // SAFETY: as above. After this step only the frame's address is used. Pairs with the Acquire in `is_done`.
