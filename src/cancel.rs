@@ -71,6 +71,14 @@ impl Context {
         code()
     }
 
+    /// Whether the code that has this context was started, however indirectly, `under` this source.
+    ///
+    /// # Safety
+    /// As `run`.
+    pub(crate) unsafe fn includes(self, source: &dyn Source) -> bool {
+        Chain(self).sources().any(|other| std::ptr::addr_eq(other, source))
+    }
+
     /// Runs `code` under this context as well as the thread's own.
     ///
     /// # Safety
@@ -142,7 +150,8 @@ pub(crate) fn is_cancelled() -> bool {
 
 /// Returns true if the running code is `under` this source, whose callback therefore cannot end before it does.
 pub(crate) fn is_under(source: &Flag) -> bool {
-    Chain(CURRENT.get()).sources().any(|other| std::ptr::addr_eq(other, source))
+    // SAFETY: it is the caller's own.
+    unsafe { Context::current().includes(source) }
 }
 
 /// Notifies `watcher`, perhaps more than once, when `is_cancelled` becomes true for the running callback.

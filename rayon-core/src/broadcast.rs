@@ -1,14 +1,12 @@
 //! One closure on every thread of a pool.
 
-use crate::registry::{BroadcastContext, Registry, member};
+use crate::registry::{BroadcastContext, Registry};
 use crate::{global, scope};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 /// Runs `op` once on each thread of the current pool, and returns the results in the order of the threads' indices.
 ///
-/// If that is the global pool, it has a fixed number of threads from then on. They are not those that ran its earlier
-/// jobs, or that run the calls which are under way. So a program that reaches thread-locals in this way starts with
-/// `broadcast(|_| ())`.
+/// That is every thread that has run one of the pool's jobs, or ever will: the global pool adds none from then on.
 ///
 /// # Panics
 /// With one of the panics, once every thread has run `op`.
@@ -22,7 +20,7 @@ where
     OP: Fn(BroadcastContext<'_>) -> R + Sync,
     R: Send,
 {
-    on(current(), op)
+    on(global::current(), op)
 }
 
 /// As [`broadcast`], but returns at once. Each panic goes to the pool's handler.
@@ -30,16 +28,12 @@ pub fn spawn_broadcast<OP>(op: OP)
 where
     OP: Fn(BroadcastContext<'_>) + Send + Sync + 'static,
 {
-    spawn_on(current(), op);
-}
-
-fn current() -> &'static Registry {
-    member().map_or_else(global::fixed, |(own, _)| own)
+    spawn_on(global::current(), op);
 }
 
 pub(crate) fn on<R: Send>(registry: &Registry, op: impl Fn(BroadcastContext<'_>) -> R + Sync) -> Vec<R> {
-    let results = Mutex::new(Vec::from_iter((0..registry.threads).map(|_| None)));
-    scope::on(Some(registry), |scope| {
+    let results = Mutex::new(Vec::from_iter((0..registry.stop_growing()).map(|_| None)));
+    scope::on(registry, |scope| {
         scope.spawn_broadcast(|_, context| {
             let (index, result) = (context.index(), op(context));
             results.lock().expect("nothing panics under this lock")[index] = Some(result);
@@ -49,9 +43,5 @@ pub(crate) fn on<R: Send>(registry: &Registry, op: impl Fn(BroadcastContext<'_>)
 }
 
 pub(crate) fn spawn_on(registry: &Registry, op: impl Fn(BroadcastContext<'_>) + Send + Sync + 'static) {
-    let op = Arc::new(op);
-    registry.fixed.post_to_each(|index| {
-        let op = op.clone();
-        Box::new(registry.detached(move || op(current().begin_share(index))))
-    });
+    registry.broadcast(op, |call| Box::new(registry.detached(call)));
 }

@@ -1,11 +1,10 @@
 //! A pool's settings.
 
 use crate::error::ThreadPoolBuildError;
+use crate::global;
 use crate::pool::ThreadPool;
 use crate::registry::{Registry, Settings, ThreadBuilder};
-use crate::{global, indices};
 use std::any::Any;
-use std::sync::Arc;
 use std::{fmt, io};
 
 /// Makes a [`ThreadPool`], or configures the global one.
@@ -80,12 +79,12 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
     /// # Errors
     /// If a thread cannot be started, or the current one is to be used and belongs to a pool already.
     pub fn build(mut self) -> Result<ThreadPool, ThreadPoolBuildError> {
-        self.settings.threads = global::explicit_threads(self.settings.threads).unwrap_or(*indices::CORES);
+        self.settings.threads = global::explicit_threads(self.settings.threads).unwrap_or_else(global::cores);
         let started = Registry::start(self.settings, self.spawn.custom().unwrap_or(&mut ThreadBuilder::spawn));
         started.map(|(registry, _keep_alive)| ThreadPool { registry, _keep_alive })
     }
 
-    /// Configures the global pool. With any setting but a panic handler, it has a fixed number of threads.
+    /// Configures the global pool. With any setting but a panic handler, it does not grow.
     ///
     /// # Errors
     /// If the global pool has been used or configured already, and as [`build`](Self::build).
@@ -131,7 +130,7 @@ impl<S> ThreadPoolBuilder<S> {
     where
         H: Fn(Box<dyn Any + Send>) + Send + Sync + 'static,
     {
-        self.settings.on_panic = Some(Arc::new(panic_handler));
+        self.settings.on_panic = Some(Box::new(panic_handler));
         self
     }
 

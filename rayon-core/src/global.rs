@@ -1,21 +1,13 @@
 //! The global pool, and the choice of a pool for each call.
-//!
-//! Unless it is configured, the global pool is threadwell's default one, which grows. The first call that needs threads
-//! with numbers makes a fixed pool, and from then on calls from outside go there.
 
 use crate::error::{Cause, ThreadPoolBuildError};
-use crate::registry::{PanicHandler, Registry, Settings, ThreadBuilder, member};
-use crate::{indices, job};
+use crate::registry::{GLOBAL, Registry, Settings, ThreadBuilder, member};
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use threadwell::rayon_support::Engine;
+use std::sync::{Arc, Mutex, PoisonError};
 
-struct Global {
-    fixed: OnceLock<Arc<Registry>>,
-    on_panic: Option<PanicHandler>,
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
-
-static GLOBAL: OnceLock<Global> = OnceLock::new();
 
 /// The number of threads that was asked for, by a builder or else by the environment.
 pub(crate) fn explicit_threads(asked: usize) -> Option<usize> {
@@ -35,8 +27,8 @@ pub(crate) fn initialize(
     if GLOBAL.get().is_some() {
         return Err(ThreadPoolBuildError(Cause::GlobalPoolExists));
     }
-    let (threads, on_panic) = (explicit_threads(settings.threads), settings.on_panic.clone());
-    let grows = threads.is_none()
+    let threads = explicit_threads(settings.threads);
+    settings.grows = threads.is_none()
         && spawn.is_none()
         && matches!(
             settings,
@@ -49,67 +41,20 @@ pub(crate) fn initialize(
                 ..
             }
         );
-    settings.threads = threads.unwrap_or(*indices::CORES);
-    let fixed =
-        if grows { OnceLock::new() } else { start(settings, spawn.unwrap_or(&mut ThreadBuilder::spawn))?.into() };
-    GLOBAL.get_or_init(|| Global { fixed, on_panic });
+    settings.threads = threads.unwrap_or_else(cores);
+    let (registry, keep_alive) = Registry::start(settings, spawn.unwrap_or(&mut ThreadBuilder::spawn))?;
+    std::mem::forget(keep_alive);
+    GLOBAL.get_or_init(|| registry);
     Ok(())
 }
 
-fn start(
-    settings: Settings,
-    spawn: impl FnMut(ThreadBuilder) -> io::Result<()>,
-) -> Result<Arc<Registry>, ThreadPoolBuildError> {
-    Registry::start(settings, spawn).map(|(registry, keep_alive)| (std::mem::forget(keep_alive), registry).1)
-}
-
+/// The calling thread's pool, or else the global one. Keep it as `member`'s.
 #[inline]
-fn global() -> &'static Global {
+pub(crate) fn current() -> &'static Registry {
     #[cold]
-    fn with_defaults() -> &'static Global {
+    fn with_defaults() -> &'static Registry {
         let outcome = initialize(Settings::default(), None);
         GLOBAL.get().unwrap_or_else(|| panic!("cannot start the global thread pool: {}", outcome.unwrap_err()))
     }
-    GLOBAL.get().unwrap_or_else(with_defaults)
-}
-
-pub(crate) fn panic_handler() -> Option<&'static PanicHandler> {
-    global().on_panic.as_ref()
-}
-
-/// The global pool, unless it still grows.
-#[inline]
-pub(crate) fn if_fixed() -> Option<&'static Registry> {
-    global().fixed.get().map(|registry| &**registry)
-}
-
-/// The global pool, which is made fixed if it is not.
-pub(crate) fn fixed() -> &'static Registry {
-    let start_fixed = || {
-        let on_panic = global().on_panic.clone();
-        let settings = Settings { threads: *indices::CORES, on_panic, shares_indices: true, ..Settings::default() };
-        start(settings, ThreadBuilder::spawn)
-            .unwrap_or_else(|error| panic!("cannot start the global thread pool: {error}"))
-    };
-    global().fixed.get_or_init(start_fixed)
-}
-
-/// The pool for work that the caller will wait for, or nothing for the one that grows. Keep it as `member`'s.
-#[inline]
-pub(crate) fn current() -> Option<&'static Registry> {
-    member().map(|(own, _)| own).or_else(|| if job::is_inside() { None } else { if_fixed() })
-}
-
-#[inline]
-pub(crate) fn engine(registry: Option<&Registry>) -> Engine<'_> {
-    registry.map_or_else(Engine::of_default_pool, Registry::engine)
-}
-
-/// Runs `op` as a job of the global pool, for a caller that is in none.
-#[inline]
-pub(crate) fn enter<R: Send>(op: impl FnOnce() -> R + Send) -> R {
-    match if_fixed() {
-        Some(registry) => registry.install(op),
-        None => Engine::of_default_pool().forking(|| job::run(None, op)),
-    }
+    member().map_or_else(|| GLOBAL.get().map_or_else(with_defaults, Arc::as_ref), |(own, _)| own)
 }

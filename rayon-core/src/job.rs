@@ -1,33 +1,32 @@
-//! Whether this thread is in a job, and which of the global pool's `indices` that job holds or may borrow.
+//! Which of the global pool's `indices` the running job holds, or may borrow.
 //!
 //! An index is released when the innermost closure in which it was first asked for returns. So a holder waits only for
-//! what it has started while holding, and has lent the index to.
+//! what it has started while holding, and lends the index to that. Waits alone therefore never use the indices up.
 
-use crate::indices::{Claim, Loan};
+use crate::indices::{self, Claim};
 use std::cell::Cell;
+use std::sync::Mutex;
 
 #[derive(Clone, Copy)]
 struct State {
-    is_job: bool,
     claim: Option<Claim>,
-    /// Valid until the job ends.
-    loans: Option<&'static Loan<'static>>,
-    /// See `Claim::new`.
-    is_owed: bool,
-    /// See `Loan`.
-    is_away: bool,
+    /// The nearest that holds an index. Valid until the job ends.
+    ancestor: Option<&'static Ancestor>,
+    /// False in what threadwell itself has given this thread, whose end goes unseen here.
+    is_job: bool,
+    may_run_unrelated_forks: bool,
 }
 
 thread_local! {
-    static STATE: Cell<State> = const { Cell::new(State { is_job: false, claim: None, loans: None, is_owed: false, is_away: false }) };
-    /// It is in a job that has neither an index nor a loan. This is all that most joins read.
+    static STATE: Cell<State> = const { Cell::new(State { claim: None, ancestor: None, is_job: false, may_run_unrelated_forks: true }) };
+    /// The thread is in a pool, and neither its job nor an ancestor holds an index. This is all that most joins read.
     static IS_PLAIN: Cell<bool> = const { Cell::new(false) };
 }
 
 #[inline]
 fn set(state: State) {
     STATE.set(state);
-    IS_PLAIN.set(state.is_job && state.claim.is_none() && state.loans.is_none());
+    IS_PLAIN.set(state.claim.is_none() && state.ancestor.is_none());
 }
 
 #[inline(always)]
@@ -35,14 +34,13 @@ pub(crate) fn is_plain() -> bool {
     IS_PLAIN.get()
 }
 
-#[inline]
-pub(crate) fn is_inside() -> bool {
-    STATE.get().is_job
+pub(crate) fn set_in_pool(is_in_pool: bool) {
+    IS_PLAIN.set(is_in_pool);
 }
 
-/// Runs `code` as a job of its own.
-#[inline]
-pub(crate) fn run<R>(loans: Option<&Loan<'_>>, code: impl FnOnce() -> R) -> R {
+/// Runs `code` as a job of its own, on a pool's thread.
+#[inline(always)]
+pub(crate) fn run<R>(ancestor: Option<&Ancestor>, code: impl FnOnce() -> R) -> R {
     struct Restore(State);
     impl Drop for Restore {
         #[inline]
@@ -51,55 +49,67 @@ pub(crate) fn run<R>(loans: Option<&Loan<'_>>, code: impl FnOnce() -> R) -> R {
             set(self.0);
         }
     }
-    let _restore = Restore(STATE.get());
-    // SAFETY: `_restore` takes it out before the borrow ends.
-    let loans = unsafe { std::mem::transmute::<Option<&Loan<'_>>, Option<&'static Loan<'static>>>(loans) };
-    set(State { is_job: true, claim: None, loans, is_owed: false, is_away: false });
+    let outer = Restore(STATE.get());
+    // SAFETY: `outer` takes it out before the borrow ends.
+    let ancestor = ancestor.map(|ancestor| unsafe { &*std::ptr::from_ref(ancestor) });
+    set(State { claim: None, ancestor, is_job: true, ..outer.0 });
     code()
 }
 
-/// Makes the thread count as a job for good.
-pub(crate) fn adopt() {
-    set(State { is_job: true, ..STATE.get() });
+/// Until this job ends, a yield on its thread runs no fork.
+pub(crate) fn forbid_unrelated_forks() {
+    set(State { may_run_unrelated_forks: false, ..STATE.get() });
 }
 
-pub(crate) fn set_owed(is_owed: bool) {
-    set(State { is_owed, ..STATE.get() });
+pub(crate) fn may_run_unrelated_forks() -> bool {
+    STATE.get().may_run_unrelated_forks
 }
 
+/// The job's index, which it may have to wait for. There are `count` to begin with.
 #[inline]
-pub(crate) fn index() -> Option<usize> {
-    STATE.get().claim.map(Claim::index)
+pub(crate) fn index(count: usize) -> Option<usize> {
+    let state = Some(STATE.get()).filter(|state| state.is_job)?;
+    let lent = || {
+        let ancestors = std::iter::successors(state.ancestor, |it| it.parent);
+        ancestors.filter(|it| it.is_waiting.lock().is_ok_and(|it| *it)).filter_map(|it| it.claim).collect()
+    };
+    let claim = state.claim.unwrap_or_else(|| indices::claim(count, &lent));
+    set(State { claim: Some(claim), ..state });
+    Some(claim.index())
 }
 
-/// `own` is this thread's number, if it is one of the fixed global pool's.
-pub(crate) fn claim_index(own: Option<usize>) -> usize {
-    let state = STATE.get();
-    let claim = Claim::new(own.unwrap_or(0), state.loans, state.is_owed);
-    set(State { claim: Some(claim), is_owed: false, is_away: own != Some(claim.index()), ..state });
-    claim.index()
+/// A job, as those see it that it has started and will wait for.
+pub(crate) struct Ancestor {
+    claim: Option<Claim>,
+    is_waiting: Mutex<bool>,
+    parent: Option<&'static Ancestor>,
 }
 
-/// For a broadcast's share that has just begun, on the thread with this number.
-pub(crate) fn claim_for_share(index: usize) {
-    set(State { claim: Some(Claim::for_share(index)), ..STATE.get() });
-}
+impl Ancestor {
+    /// The running job. Keep it only until the caller returns.
+    #[inline]
+    pub(crate) fn here() -> Self {
+        let State { claim, ancestor, .. } = STATE.get();
+        Self { claim, is_waiting: Mutex::new(false), parent: ancestor }
+    }
 
-/// Runs `code`, in which this job waits for other jobs and does not use its index.
-#[inline]
-pub(crate) fn waiting<R>(code: impl FnOnce() -> R) -> R {
-    let loan = loan();
-    let _take_back = TakeBack(&loan);
-    loan.open();
-    loan.let_share_in();
-    code()
-}
+    #[inline]
+    pub(crate) fn has_index(&self) -> bool {
+        self.claim.is_some()
+    }
 
-/// For the work that this job is about to start and wait for. Keep it only until the caller returns.
-#[inline]
-pub(crate) fn loan() -> Loan<'static> {
-    let state = STATE.get();
-    Loan::new(state.claim, state.is_away, state.loans)
+    #[inline]
+    pub(crate) fn for_descendants(&self) -> Option<&Self> {
+        if self.has_index() { Some(self) } else { self.parent }
+    }
+
+    /// The job will not use its index again until the descendants have ended.
+    #[inline]
+    pub(crate) fn begin_wait(&self) {
+        if self.has_index() {
+            *self.is_waiting.lock().expect("nothing panics under this lock") = true;
+        }
+    }
 }
 
 /// Ends a closure that began with no index.
@@ -112,8 +122,10 @@ impl Drop for Release {
         #[inline(never)]
         extern "C" fn release() {
             let state = STATE.get();
-            set(State { claim: None, ..state });
-            state.claim.into_iter().for_each(Claim::release);
+            if let Some(claim) = state.claim {
+                set(State { claim: None, ..state });
+                indices::release(claim);
+            }
         }
         if !is_plain() {
             release();
@@ -122,25 +134,11 @@ impl Drop for Release {
 }
 
 /// Ends a closure after which its job waits.
-pub(crate) struct Lend<'a>(pub(crate) &'a Loan<'a>);
+pub(crate) struct BeginWait<'a>(pub(crate) &'a Ancestor);
 
-impl Drop for Lend<'_> {
+impl Drop for BeginWait<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.0.has_claim() {
-            self.0.open();
-        } else if is_inside() {
-            drop(Release);
-        }
-    }
-}
-
-/// Ends a wait.
-pub(crate) struct TakeBack<'a>(pub(crate) &'a Loan<'a>);
-
-impl Drop for TakeBack<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.0.close();
+        if self.0.has_index() { self.0.begin_wait() } else { drop(Release) }
     }
 }

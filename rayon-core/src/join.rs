@@ -1,7 +1,8 @@
 //! Two closures that may run at once.
 
 use crate::global;
-use crate::job::{self, Lend, Release, TakeBack};
+use crate::job::{self, Ancestor, BeginWait, Release};
+use crate::registry::member;
 use std::marker::PhantomData;
 
 /// Tells a closure of [`join_context`] how it came to run.
@@ -53,7 +54,8 @@ where
     RB: Send,
 {
     if !job::is_plain() {
-        return enter_or_lend(oper_a, oper_b);
+        // As a pair, which is a copy. Passed as they are, the closures would be built in memory on the common path too.
+        return install_or_lend((oper_a, oper_b));
     }
     threadwell::rayon_support::join(
         || {
@@ -72,33 +74,24 @@ where
 
 #[cold]
 #[inline(never)]
-fn enter_or_lend<RA: Send, RB: Send>(
-    a: impl FnOnce(FnContext) -> RA + Send,
-    b: impl FnOnce(FnContext) -> RB + Send,
+fn install_or_lend<RA: Send, RB: Send>(
+    (a, b): (impl FnOnce(FnContext) -> RA + Send, impl FnOnce(FnContext) -> RB + Send),
 ) -> (RA, RB) {
-    if job::is_inside() { lend(a, b, false) } else { global::enter(|| lend(a, b, true)) }
-}
-
-#[inline(never)]
-fn lend<RA, RB: Send>(
-    a: impl FnOnce(FnContext) -> RA,
-    b: impl FnOnce(FnContext) -> RB + Send,
-    is_from_outside: bool,
-) -> (RA, RB) {
-    let loan = &job::loan();
-    let _take_back = TakeBack(loan);
-    threadwell::rayon_support::join(
-        move || {
-            let _lend = Lend(loan);
-            a(FnContext::new(is_from_outside))
-        },
-        move |is_stolen| {
-            if is_stolen {
-                return job::run(loan.for_descendants(), || b(FnContext::new(true)));
-            }
-            loan.close();
-            let _release = (!loan.has_claim()).then(|| Release);
-            b(FnContext::new(is_from_outside))
-        },
-    )
+    let is_from_outside = member().is_none();
+    global::current().install(move || {
+        let owner = &Ancestor::here();
+        threadwell::rayon_support::join(
+            move || {
+                let _then = BeginWait(owner);
+                a(FnContext::new(is_from_outside))
+            },
+            move |is_stolen| {
+                if is_stolen {
+                    return job::run(owner.for_descendants(), || b(FnContext::new(true)));
+                }
+                let _release = (!owner.has_index()).then(|| Release);
+                b(FnContext::new(is_from_outside))
+            },
+        )
+    })
 }

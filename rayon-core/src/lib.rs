@@ -1,7 +1,7 @@
 //! A replacement for `rayon-core` that runs rayon, and every crate built on it, on the threadwell engine.
 //!
-//! `docs/rayon.md` has the line that patches it in, and the differences. A built pool is a `registry` of numbered threads.
-//! The `global` pool has none until a program needs them, and its jobs claim `indices` instead.
+//! `docs/rayon.md` has the line that patches it in, and the differences. Each pool is a `registry` of numbered threads.
+//! The `global` one can have more threads than `indices`, so there a `job` claims an index when it asks for one.
 
 mod broadcast;
 mod builder;

@@ -1,6 +1,6 @@
 //! A pool of the program's own.
 
-use crate::registry::{BroadcastContext, Registry};
+use crate::registry::{BroadcastContext, Registry, member};
 use crate::scope::{self, Scope, ScopeFifo};
 use crate::thread::{self, Yield};
 use crate::{broadcast, join, spawn};
@@ -51,7 +51,7 @@ impl ThreadPool {
 
     /// The calling thread's index, if it is one of this pool's.
     pub fn current_thread_index(&self) -> Option<usize> {
-        self.if_current(thread::current_thread_index)
+        member().filter(|_| self.registry.is_current()).map(|(_, number)| number)
     }
 
     /// [`current_thread_has_pending_tasks`](crate::current_thread_has_pending_tasks), on one of this pool's threads.
@@ -93,7 +93,7 @@ impl ThreadPool {
     where
         OP: FnOnce(&Scope<'scope>) -> R,
     {
-        scope::on(Some(&self.registry), op)
+        scope::on(&self.registry, op)
     }
 
     /// [`in_place_scope_fifo`](crate::in_place_scope_fifo), whose jobs run in this pool.
@@ -101,7 +101,7 @@ impl ThreadPool {
     where
         OP: FnOnce(&ScopeFifo<'scope>) -> R,
     {
-        scope::fifo_on(Some(&self.registry), op)
+        scope::fifo_on(&self.registry, op)
     }
 
     /// [`spawn`](crate::spawn()), in this pool.

@@ -1,16 +1,16 @@
-//! A pool with a fixed number of threads, and which of them the calling thread is.
+//! A pool of numbered threads, and which of them the calling thread is.
 
 use crate::error::{Cause, ThreadPoolBuildError};
-use crate::job;
+use crate::job::{self, Ancestor};
 use std::any::Any;
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{fmt, io, thread};
-use threadwell::rayon_support::{Engine, Fixed, KeepAlive};
+use threadwell::rayon_support::{KeepAlive, RawPool, RawScope};
 
-pub(crate) type PanicHandler = Arc<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
+type PanicHandler = Box<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
 type ThreadHandler = Box<dyn Fn(usize) + Send + Sync>;
 
 #[derive(Default)]
@@ -23,18 +23,21 @@ pub(crate) struct Settings {
     pub(crate) on_panic: Option<PanicHandler>,
     pub(crate) on_start: Option<ThreadHandler>,
     pub(crate) on_exit: Option<ThreadHandler>,
-    /// Its jobs claim the global pool's indices, which jobs of the growing pool may still hold.
-    pub(crate) shares_indices: bool,
+    pub(crate) grows: bool,
 }
 
 pub(crate) struct Registry {
-    pub(crate) fixed: Fixed,
+    pub(crate) pool: RawPool,
+    /// How many it starts with.
     pub(crate) threads: usize,
-    pub(crate) shares_indices: bool,
+    /// How many it has for good. Only the global pool can be without that, and grow.
+    pub(crate) final_threads: OnceLock<usize>,
     on_panic: Option<PanicHandler>,
     on_start: Option<ThreadHandler>,
     on_exit: Option<ThreadHandler>,
 }
+
+pub(crate) static GLOBAL: OnceLock<Arc<Registry>> = OnceLock::new();
 
 thread_local!(static MEMBER: Cell<Option<(&'static Registry, usize)>> = const { Cell::new(None) });
 
@@ -44,40 +47,52 @@ pub(crate) fn member() -> Option<(&'static Registry, usize)> {
     MEMBER.get()
 }
 
+fn set_member(member: Option<(&'static Registry, usize)>) {
+    MEMBER.set(member);
+    job::set_in_pool(member.is_some());
+}
+
+/// A thread that is no member yet is one that the global pool has added.
+fn start_thread(number: usize) {
+    match member() {
+        Some((own, _)) => own.call(own.on_start.as_ref(), number),
+        None => set_member(Some((GLOBAL.wait(), number))),
+    }
+}
+
 impl Registry {
     pub(crate) fn start(
         settings: Settings,
         mut spawn: impl FnMut(ThreadBuilder) -> io::Result<()>,
     ) -> Result<(Arc<Self>, KeepAlive), ThreadPoolBuildError> {
         let Settings { threads, uses_current_thread, mut thread_name, stack_size, .. } = settings;
-        let Settings { on_panic, on_start, on_exit, shares_indices, .. } = settings;
-        if uses_current_thread && (job::is_inside() || threadwell::ffi::is_worker()) {
+        let Settings { on_panic, on_start, on_exit, grows, .. } = settings;
+        if uses_current_thread && (member().is_some() || threadwell::ffi::is_worker()) {
             return Err(ThreadPoolBuildError(Cause::ThreadInPool));
         }
-        let start = || member().into_iter().for_each(|(own, index)| own.call(own.on_start.as_ref(), index));
-        let fixed = Fixed::new(threads, on_start.is_some().then(|| Arc::new(start) as _));
-        let (fixed, keep_alive) = fixed.expect("the number of threads is within the limits");
-        let registry = Arc::new(Self { fixed, threads, shares_indices, on_panic, on_start, on_exit });
+        let (pool, keep_alive) = RawPool::new(threads, grows, start_thread).expect("the number is within the limits");
+        let final_threads = if grows { OnceLock::new() } else { threads.into() };
+        let registry = Arc::new(Self { pool, threads, final_threads, on_panic, on_start, on_exit });
         for index in usize::from(uses_current_thread)..threads {
             let name = thread_name.as_mut().map(|name| name(index));
             spawn(ThreadBuilder { registry: registry.clone(), index, name, stack_size })
                 .map_err(|error| ThreadPoolBuildError(Cause::Spawn(error)))?;
         }
         if uses_current_thread {
-            MEMBER.set(Some((Box::leak(Box::new(registry.clone())), 0)));
-            job::adopt();
-            registry.fixed.adopt(0);
+            set_member(Some((Box::leak(Box::new(registry.clone())), 0)));
+            registry.pool.adopt(0);
         }
         Ok((registry, keep_alive))
     }
 
     fn call(&self, handler: Option<&ThreadHandler>, index: usize) {
-        handler.inspect(|handler| guard(self.on_panic.as_ref(), || handler(index)));
+        handler.inspect(|handler| self.guard(|| handler(index)));
     }
 
+    /// Returns how many threads it has from now on.
     #[inline]
-    pub(crate) fn engine(&self) -> Engine<'_> {
-        self.fixed.engine()
+    pub(crate) fn stop_growing(&self) -> usize {
+        *self.final_threads.get_or_init(|| self.pool.stop_growing())
     }
 
     #[inline]
@@ -92,37 +107,52 @@ impl Registry {
 
     #[inline(never)]
     fn inject<R: Send>(&self, op: impl FnOnce() -> R + Send) -> R {
-        let (scope, mut result) = (self.engine().scope(), None);
-        // SAFETY: the scope is run once, and the job borrows only from this frame.
-        job::waiting(|| unsafe { scope.run(false, || scope.submit(|| result = Some(job::run(None, op)))) });
+        let (mut op, mut result) = (Some(op), None);
+        self.inject_erased(&mut || result = op.take().map(|op| op()));
         result.expect("the job has run without a panic")
+    }
+
+    /// Not generic, since every join of a program can come here.
+    fn inject_erased(&self, op: &mut (dyn FnMut() + Send)) {
+        let caller = Ancestor::here();
+        caller.begin_wait();
+        // SAFETY: the scope does not leave this frame and is run once, and the job borrows only from this frame.
+        unsafe {
+            let scope = RawScope::new(&self.pool);
+            scope.run(|| scope.submit(|| job::run(caller.for_descendants(), op)));
+        }
     }
 
     /// Makes `op` a job that nobody waits for. The pool keeps its threads until that has ended.
     pub(crate) fn detached<F: FnOnce() + Send>(&self, op: F) -> impl FnOnce() + Send + use<F> {
-        let keep_alive = self.fixed.keep_alive();
+        let keep_alive = self.pool.keep_alive();
         move || {
-            guard(member().and_then(|(own, _)| own.on_panic.as_ref()), || job::run(None, op));
+            job::run(None, || member().expect("it runs in the pool").0.guard(op));
             drop(keep_alive);
         }
     }
 
-    /// For the job that runs this thread's share of a broadcast.
-    pub(crate) fn begin_share<'a>(&self, index: usize) -> BroadcastContext<'a> {
-        if self.shares_indices {
-            job::claim_for_share(index);
+    /// Runs code whose panic has no caller to go to. It aborts unless there is a handler, and that returns.
+    fn guard(&self, code: impl FnOnce()) {
+        let Err(payload) = catch_unwind(AssertUnwindSafe(code)) else { return };
+        let outcome = self.on_panic.as_ref().map(|handler| catch_unwind(AssertUnwindSafe(|| handler(payload))));
+        if !matches!(outcome, Some(Ok(()))) {
+            eprintln!("rayon: aborting, since a spawned job or a handler panicked and no panic_handler dealt with it");
+            std::process::abort();
         }
-        BroadcastContext { index, threads: self.threads, thread_bound: PhantomData }
     }
-}
 
-/// Runs code whose panic has no caller to go to. It aborts unless there is a handler, and that returns.
-pub(crate) fn guard(handler: Option<&PanicHandler>, code: impl FnOnce()) {
-    let Err(payload) = catch_unwind(AssertUnwindSafe(code)) else { return };
-    let outcome = handler.map(|handler| catch_unwind(AssertUnwindSafe(|| handler(payload))));
-    if !matches!(outcome, Some(Ok(()))) {
-        eprintln!("rayon: aborting, since a spawned job or a handler panicked and no panic_handler dealt with it");
-        std::process::abort();
+    /// Has each thread run the job that `wrap` makes of a call of `op`. A later thread would miss it, so none is added.
+    pub(crate) fn broadcast<'a>(
+        &self,
+        op: impl Fn(BroadcastContext<'_>) + Send + Sync + 'a,
+        wrap: impl Fn(Box<dyn FnOnce() + Send + 'a>) -> Box<dyn FnOnce() + Send>,
+    ) {
+        let (op, threads) = (Arc::new(op), self.stop_growing());
+        self.pool.post_to_each(|index| {
+            let op = op.clone();
+            wrap(Box::new(move || op(BroadcastContext { index, threads, thread_bound: PhantomData })))
+        });
     }
 }
 
@@ -158,16 +188,15 @@ impl ThreadBuilder {
         struct Leave(Option<(&'static Registry, usize)>);
         impl Drop for Leave {
             fn drop(&mut self) {
-                MEMBER.set(self.0);
+                set_member(self.0);
             }
         }
         // SAFETY: `_leave` takes it out before `self` is dropped.
         let registry = unsafe { &*Arc::as_ptr(&self.registry) };
-        let _leave = Leave(MEMBER.replace(Some((registry, self.index))));
-        job::run(None, || {
-            registry.fixed.work(self.index, self.stack_size);
-            registry.engine().forking(|| registry.call(registry.on_exit.as_ref(), self.index));
-        });
+        let _leave = Leave(member());
+        set_member(Some((registry, self.index)));
+        registry.pool.work(self.index, self.stack_size);
+        registry.pool.forking(|| registry.call(registry.on_exit.as_ref(), self.index));
     }
 
     /// A standard builder with its name and stack size.
@@ -198,12 +227,14 @@ pub struct BroadcastContext<'a> {
 }
 
 impl BroadcastContext<'_> {
-    /// This thread's place among those that run the closure, which is its [`current_thread_index`](crate::current_thread_index).
+    /// This thread's place among those that run the closure. Unless the pool has grown, that is its
+    /// [`current_thread_index`](crate::current_thread_index).
     pub fn index(&self) -> usize {
         self.index
     }
 
-    /// How many threads run the closure.
+    /// How many threads run the closure. In a pool that has grown, that is above
+    /// [`current_num_threads`](crate::current_num_threads).
     pub fn num_threads(&self) -> usize {
         self.threads
     }

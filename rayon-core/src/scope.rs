@@ -1,13 +1,12 @@
 //! Jobs that borrow from the caller.
 
 use crate::global;
-use crate::indices::Loan;
-use crate::job::{self, Lend, TakeBack};
+use crate::job::{self, Ancestor, BeginWait};
 use crate::registry::{BroadcastContext, Registry};
 use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use threadwell::rayon_support::RawScope;
 
 /// Spawns jobs that may borrow for `'scope`. See [`scope`].
@@ -30,10 +29,9 @@ use threadwell::rayon_support::RawScope;
 /// ```
 pub struct Scope<'scope> {
     /// Its pool, and `registry`, outlive the call that has made the scope. That hands out only references.
-    raw: RawScope<'static>,
-    /// Nothing for the pool that grows.
-    registry: Option<&'static Registry>,
-    loan: Loan<'static>,
+    raw: RawScope,
+    registry: &'static Registry,
+    owner: Ancestor,
     invariant: PhantomData<fn(&'scope ()) -> &'scope ()>,
 }
 
@@ -61,7 +59,7 @@ where
     OP: FnOnce(&Scope<'scope>) -> R + Send,
     R: Send,
 {
-    if job::is_inside() { in_place_scope(op) } else { global::enter(|| in_place_scope(op)) }
+    global::current().install(|| in_place_scope(op))
 }
 
 /// As [`scope`], with a [`ScopeFifo`].
@@ -70,7 +68,7 @@ where
     OP: FnOnce(&ScopeFifo<'scope>) -> R + Send,
     R: Send,
 {
-    if job::is_inside() { in_place_scope_fifo(op) } else { global::enter(|| in_place_scope_fifo(op)) }
+    global::current().install(|| in_place_scope_fifo(op))
 }
 
 /// As [`scope`], but `op` always runs on the calling thread.
@@ -90,7 +88,7 @@ where
 }
 
 #[inline]
-pub(crate) fn on<'scope, R>(registry: Option<&Registry>, op: impl FnOnce(&Scope<'scope>) -> R) -> R {
+pub(crate) fn on<'scope, R>(registry: &Registry, op: impl FnOnce(&Scope<'scope>) -> R) -> R {
     // SAFETY: the scope does not leave this frame, and is run once.
     unsafe {
         let scope = Scope::new(registry);
@@ -98,7 +96,7 @@ pub(crate) fn on<'scope, R>(registry: Option<&Registry>, op: impl FnOnce(&Scope<
     }
 }
 
-pub(crate) fn fifo_on<'scope, R>(registry: Option<&Registry>, op: impl FnOnce(&ScopeFifo<'scope>) -> R) -> R {
+pub(crate) fn fifo_on<'scope, R>(registry: &Registry, op: impl FnOnce(&ScopeFifo<'scope>) -> R) -> R {
     // SAFETY: as in `on`.
     unsafe {
         let fifo = ScopeFifo { scope: Scope::new(registry), queue: Mutex::default() };
@@ -112,24 +110,22 @@ impl<'scope> Scope<'scope> {
     /// # Safety
     /// The registry outlives it, and nobody gets to see it except within `run`.
     #[inline(never)]
-    unsafe fn new(registry: Option<&Registry>) -> Box<Self> {
+    unsafe fn new(registry: &Registry) -> Box<Self> {
         // SAFETY: the caller's promise.
-        let registry = registry.map(|registry| unsafe { &*std::ptr::from_ref(registry) });
-        Box::new(Self { raw: global::engine(registry).scope(), registry, loan: job::loan(), invariant: PhantomData })
+        let (raw, registry) = unsafe { (RawScope::new(&registry.pool), &*std::ptr::from_ref(registry)) };
+        Box::new(Self { raw, registry, owner: Ancestor::here(), invariant: PhantomData })
     }
 
     /// # Safety
     /// As `RawScope::run`.
     #[inline]
     unsafe fn run<R>(&self, body: impl FnOnce() -> R) -> R {
-        let takes_part = self.registry.map_or_else(job::is_inside, Registry::is_current);
-        let _take_back = TakeBack(&self.loan);
         let body = || {
-            let _lend = Lend(&self.loan);
+            let _then = BeginWait(&self.owner);
             body()
         };
         // SAFETY: the caller's promise.
-        unsafe { self.raw.run(takes_part, body) }
+        unsafe { self.raw.run(body) }
     }
 
     /// Runs `body` before the scope ends. It is given the scope, to spawn more.
@@ -138,7 +134,7 @@ impl<'scope> Scope<'scope> {
         BODY: FnOnce(&Scope<'scope>) + Send + 'scope,
     {
         // SAFETY: it borrows the scope, and for `'scope`.
-        unsafe { self.submit(move || body(self)) }
+        unsafe { self.submit(body) }
     }
 
     /// Runs `body` once on each of the pool's threads before the scope ends.
@@ -153,35 +149,32 @@ impl<'scope> Scope<'scope> {
     /// # Safety
     /// What `op` borrows outlives `run`.
     #[inline(never)]
-    unsafe fn submit(&self, op: impl FnOnce() + Send) {
+    unsafe fn submit(&self, op: impl FnOnce(&Self) + Send) {
         // SAFETY: the caller's promise, and whoever has the scope is one for whom `run` waits.
-        unsafe { self.raw.submit(move || job::run(self.loan.for_descendants(), op)) }
+        unsafe { self.raw.submit(move || job::run(self.owner.for_descendants(), || op(self))) }
     }
 
     /// # Safety
     /// As `submit`.
     unsafe fn broadcast(&self, op: impl Fn(BroadcastContext<'_>) + Send + Sync) {
-        let (registry, op) = (self.registry.unwrap_or_else(global::fixed), Arc::new(op));
-        registry.fixed.post_to_each(|index| {
-            let op = op.clone();
-            // SAFETY: as in `submit`.
-            unsafe {
-                self.raw.detach(move || job::run(self.loan.for_descendants(), || op(registry.begin_share(index))))
-            }
-        });
+        // SAFETY: as in `submit`.
+        self.registry.broadcast(op, |call| unsafe { self.raw.detach(|| job::run(self.owner.for_descendants(), call)) });
     }
 }
 
 impl<'scope> ScopeFifo<'scope> {
+    fn queue(&self) -> MutexGuard<'_, VecDeque<FifoJob<'scope>>> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Runs `body` before the scope ends, and starts it after those that were spawned earlier.
     pub fn spawn_fifo<BODY>(&self, body: BODY)
     where
         BODY: FnOnce(&ScopeFifo<'scope>) + Send + 'scope,
     {
-        let queue = || self.queue.lock().unwrap_or_else(PoisonError::into_inner);
-        queue().push_back(Box::new(body));
-        let run_oldest = move || {
-            let oldest = queue().pop_front().expect("each job has queued a closure");
+        self.queue().push_back(Box::new(body));
+        let run_oldest = move |_: &_| {
+            let oldest = self.queue().pop_front().expect("each job has queued a closure");
             oldest(self);
         };
         // SAFETY: it borrows only the scope.

@@ -1,8 +1,7 @@
 //! Jobs that nobody waits for.
 
-use crate::registry::{Registry, guard, member};
-use crate::{global, job};
-use threadwell::rayon_support::Engine;
+use crate::global;
+use crate::registry::Registry;
 
 /// Runs `func` on the current pool. A thread tends to run its own jobs newest first.
 ///
@@ -17,7 +16,7 @@ pub fn spawn<F>(func: F)
 where
     F: FnOnce() + Send + 'static,
 {
-    on_current_pool(false, func);
+    on(global::current(), false, func);
 }
 
 /// As [`spawn`], but one thread's jobs start in the order in which it spawned them.
@@ -25,17 +24,9 @@ pub fn spawn_fifo<F>(func: F)
 where
     F: FnOnce() + Send + 'static,
 {
-    on_current_pool(true, func);
-}
-
-fn on_current_pool(is_fifo: bool, func: impl FnOnce() + Send + 'static) {
-    if let Some(registry) = member().map(|(own, _)| own).or_else(global::if_fixed) {
-        return on(registry, is_fifo, func);
-    }
-    let func = || (job::set_owed(global::if_fixed().is_none()), func()).1;
-    Engine::of_default_pool().submit(is_fifo, || guard(global::panic_handler(), || job::run(None, func)));
+    on(global::current(), true, func);
 }
 
 pub(crate) fn on(registry: &Registry, is_fifo: bool, func: impl FnOnce() + Send + 'static) {
-    registry.engine().submit(is_fifo, registry.detached(func));
+    registry.pool.submit(is_fifo, registry.detached(func));
 }

@@ -2,16 +2,47 @@
 
 use crate::registry::member;
 use crate::{global, indices, job};
+use std::panic::Location;
+
+/// Whether the caller is in one of these files of rayon's `src/iter`. It is decided when the program is compiled.
+///
+/// If rayon renames one, its call counts as the program's own, which is safe.
+#[inline(always)]
+#[track_caller]
+fn is_caller_in(on_unix: &str, on_windows: &str) -> bool {
+    let file = Location::caller().file();
+    file.ends_with(on_unix) || file.ends_with(on_windows)
+}
+
+#[inline(always)]
+#[track_caller]
+fn is_caller_par_bridge() -> bool {
+    is_caller_in("src/iter/par_bridge.rs", r"src\iter\par_bridge.rs")
+}
 
 /// How many threads the current pool has, or outside any, the global one. A pool that grows counts its cores.
-#[inline]
+///
+/// The answer for a pool never changes.
+#[inline(always)]
+#[track_caller]
 pub fn current_num_threads() -> usize {
-    global::current().filter(|pool| !pool.shares_indices).map_or_else(indices::count, |pool| pool.threads)
+    #[inline(never)]
+    fn count(is_hint: bool) -> usize {
+        let pool = global::current();
+        let has_no_more = pool.final_threads.get() == Some(&pool.threads);
+        if is_hint || has_no_more { pool.threads } else { indices::count(pool.threads) }
+    }
+    // These two only split by it.
+    let is_hint = is_caller_in("src/iter/plumbing/mod.rs", r"src\iter\plumbing\mod.rs") || is_caller_par_bridge();
+    member().filter(|_| is_hint).map_or_else(|| count(is_hint), |(own, _)| own.threads)
 }
 
 /// In a job, a number below [`current_num_threads`] that no other running job of the pool has. Outside one, `None`.
 ///
-/// Once a job of the global pool has asked, that pool has a fixed number of threads.
+/// Once a job of the global pool has asked, that pool no longer grows.
+///
+/// # Panics
+/// If the pool had grown before that, and every index is held by a job that stays blocked for 10 seconds.
 ///
 /// ```
 /// use rayon_core::{current_num_threads, current_thread_index};
@@ -20,23 +51,25 @@ pub fn current_num_threads() -> usize {
 /// assert!(rayon_core::scope(|_| current_thread_index().unwrap() < current_num_threads()));
 /// ```
 #[inline]
+#[track_caller]
 pub fn current_thread_index() -> Option<usize> {
-    match member() {
-        Some((own, index)) if !own.shares_indices => Some(index),
-        member => job::index().or_else(|| job::is_inside().then(|| claim_index(member.map(|(_, index)| index)))),
+    let (pool, number) = member()?;
+    if pool.final_threads.get() == Some(&pool.threads) {
+        Some(number)
+    } else if is_caller_par_bridge() {
+        // It asks only so as not to run within itself, and needs no index if that cannot happen.
+        job::forbid_unrelated_forks();
+        None
+    } else if pool.stop_growing() == pool.threads {
+        Some(number)
+    } else {
+        job::index(pool.threads)
     }
-}
-
-#[cold]
-fn claim_index(own: Option<usize>) -> usize {
-    // With more jobs than indices, one that holds a lock could come to wait for those that wait for the lock.
-    global::fixed();
-    job::claim_index(own)
 }
 
 /// In a job, whether work that this thread has spawned or forked is still to be started. Outside one, `None`.
 pub fn current_thread_has_pending_tasks() -> Option<bool> {
-    job::is_inside().then(|| global::engine(global::current()).has_own_work())
+    member().map(|(own, _)| own.pool.has_own_work())
 }
 
 /// What came of [`yield_now`] or [`yield_local`].
@@ -61,6 +94,6 @@ pub fn yield_local() -> Option<Yield> {
 }
 
 fn run_one(may_steal: bool) -> Option<Yield> {
-    let has_run = job::is_inside().then(|| job::waiting(|| global::engine(global::current()).run_one(may_steal)))?;
+    let has_run = member()?.0.pool.run_one(may_steal, job::may_run_unrelated_forks());
     Some(if has_run { Yield::Executed } else { Yield::Idle })
 }

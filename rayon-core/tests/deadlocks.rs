@@ -3,7 +3,7 @@
 mod common;
 
 use common::{Flag, for_each, pool};
-use rayon_core::{Scope, join, scope};
+use rayon_core::{Scope, ThreadPool, join, scope};
 use std::cell::RefCell;
 use std::sync::{Barrier, Mutex, OnceLock, RwLock};
 
@@ -83,6 +83,55 @@ fn more_jobs_wait_for_each_other_than_there_are_cores() {
         *leaders.lock().unwrap() += usize::from(is_leader);
     });
     assert_eq!(*leaders.lock().unwrap(), 1);
+}
+
+#[test]
+fn a_thread_local_ref_cell_is_borrowed_across_a_scope_in_another_pool() {
+    thread_local!(static SCRATCH: RefCell<u32> = const { RefCell::new(0) });
+    let (other, has_started) = (pool(1), Flag::default());
+    pool(1).scope(|s| {
+        SCRATCH.with_borrow_mut(|held| {
+            s.spawn(|_| (has_started.set(), SCRATCH.set(2)).1);
+            other.scope(|_| has_started.wait_a_moment());
+            assert_eq!(*held, 0);
+        });
+    });
+}
+
+/// The only thread of `own` holds a lock during `call`, while a thread of `caller` installs a job that wants it.
+fn hold_across(own: &ThreadPool, caller: &ThreadPool, call: impl FnOnce(&Flag) + Send) {
+    let (log, is_held, has_started) = (Mutex::new(Vec::new()), Flag::default(), Flag::default());
+    std::thread::scope(|s| {
+        let other = || (has_started.set(), log.lock().unwrap().push("other"));
+        let is_held = &is_held;
+        s.spawn(move || caller.install(|| (is_held.wait(), own.install(other))));
+        own.install(|| {
+            let mut held = log.lock().unwrap();
+            is_held.set();
+            call(&has_started);
+            held.push("holder");
+        });
+    });
+    assert_eq!(*log.lock().unwrap(), ["holder", "other"]);
+}
+
+#[test]
+fn a_mutex_is_held_across_a_call_into_another_pool_while_a_third_calls_in() {
+    let (own, called, third) = (pool(1), pool(1), pool(1));
+    hold_across(&own, &third, |has_started| called.install(|| has_started.wait_a_moment()));
+}
+
+#[test]
+fn a_mutex_is_held_across_a_call_into_a_pool_whose_other_thread_calls_in() {
+    let (own, called) = (pool(1), pool(2));
+    hold_across(&own, &called, |has_started| called.install(|| has_started.wait_a_moment()));
+}
+
+#[test]
+fn a_mutex_is_held_across_a_call_that_calls_back_behind_an_unrelated_one() {
+    let (own, called, third) = (pool(1), pool(2), pool(1));
+    let call_back = || assert_eq!(common::stolen(|| own.install(|| 7)), 7);
+    hold_across(&own, &third, |has_started| called.install(|| (has_started.wait_a_moment(), call_back()).1));
 }
 
 #[test]

@@ -2,40 +2,14 @@
 
 mod common;
 
-use common::{Flag, fail, for_each, stolen};
+use common::{Flag, all_at_once, alone, alone_with, cores, fail, for_each, in_child, stolen};
 use rayon_core::*;
 use std::collections::HashSet;
-use std::process::{Command, Output};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::channel;
 use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
-use std::time::Duration;
-
-/// Runs `test` in a child with these variables, and returns what came of it. In the child it does not return.
-fn in_child(variables: &[(&str, &str)], test: fn()) -> Output {
-    if std::env::var_os("IS_CHILD").is_some() {
-        test();
-        std::process::exit(42);
-    }
-    let mut child = Command::new(std::env::current_exe().unwrap());
-    child.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env("IS_CHILD", "1");
-    child.env_remove("RAYON_NUM_THREADS").env_remove("RAYON_RS_NUM_CPUS").envs(variables.iter().copied());
-    child.output().unwrap()
-}
-
-fn alone_with(variables: &[(&str, &str)], test: fn()) {
-    let output = in_child(variables, test);
-    assert_eq!(output.status.code(), Some(42), "{}", String::from_utf8_lossy(&output.stderr));
-}
-
-fn alone(test: fn()) {
-    alone_with(&[], test);
-}
-
-fn cores() -> usize {
-    thread::available_parallelism().unwrap().get()
-}
+use std::time::{Duration, Instant};
 
 /// Fails if two users of one index overlap.
 struct Scratch(Vec<AtomicBool>);
@@ -55,12 +29,12 @@ impl Scratch {
 }
 
 #[test]
-fn the_caller_takes_part_and_counts_as_a_job_meanwhile() {
+fn the_caller_runs_no_job() {
     alone(|| {
-        let ask = || (thread::current().id(), current_thread_has_pending_tasks().is_some(), yield_local().is_some());
         let here = thread::current().id();
-        assert_eq!([ask(), in_place_scope(|_| ask())], [(here, false, false); 2]);
-        assert_eq!([join(ask, || ()).0, scope(|_| ask()), scope_fifo(|_| ask())], [(here, true, true); 3]);
+        let ask = || (thread::current().id() == here, current_thread_has_pending_tasks().is_some());
+        assert_eq!([ask(), in_place_scope(|_| ask())], [(true, false); 2]);
+        assert_eq!([join(ask, || ()).0, scope(|_| ask()), scope_fifo(|_| ask())], [(false, true); 3]);
         assert_eq!(join_context(|a| a.migrated(), |b| b.migrated()), (true, true));
         assert!(!scope(|_| join_context(|a| a.migrated(), |_| ()).0));
         assert_eq!((current_thread_index(), current_num_threads()), (None, cores()));
@@ -86,6 +60,36 @@ fn it_grows_for_forks_and_jobs_that_block_even_with_a_panic_handler() {
 }
 
 #[test]
+fn it_does_not_grow_for_long_jobs_or_for_their_waiters() {
+    let test = || {
+        let compute = |ms| {
+            let start = Instant::now();
+            while start.elapsed() < Duration::from_millis(ms) {}
+        };
+        join(|| compute(20), || for_each(0..cores() + 2, &|_| compute(300)));
+        for_each(0..200, &|n| compute(n as u64 % 3));
+        assert_eq!(broadcast(|_| ()).len(), cores());
+    };
+    // A stall of the machine can block a thread after all.
+    assert!((0..5).any(|_| in_child(&[], test).status.code() == Some(42)));
+}
+
+#[test]
+fn a_waiter_leaves_no_core_idle_while_jobs_are_queued() {
+    alone(|| {
+        let started = AtomicUsize::new(0);
+        let spin_for = |jobs| {
+            while started.load(SeqCst) < jobs {
+                thread::yield_now();
+            }
+        };
+        let job = |_: &Scope<'_>| (started.fetch_add(1, SeqCst), spin_for(cores())).1;
+        join(|| spin_for(1.min(cores() - 1)), || scope(|s| (0..cores()).for_each(|_| s.spawn(job))));
+        assert_eq!(started.into_inner(), cores());
+    });
+}
+
+#[test]
 fn it_still_grows_after_a_job_of_another_pool_has_asked_for_its_index() {
     alone(|| {
         assert_eq!(common::pool(1).install(current_thread_index), Some(0));
@@ -105,7 +109,6 @@ fn jobs_that_outnumber_the_indices_never_share_one() {
             barrier.wait();
             let own = scratch.touch();
             for_each(0..4, &|_| _ = scratch.touch());
-            stolen(|| ());
             scope(|s| (0..4).for_each(|_| s.spawn(|_| _ = join(|| scratch.touch(), || scratch.touch()))));
             assert_eq!(scratch.touch(), own);
         });
@@ -116,81 +119,94 @@ fn jobs_that_outnumber_the_indices_never_share_one() {
 #[test]
 fn when_every_index_is_held_a_stolen_closure_borrows_its_waiters() {
     alone(|| {
-        let (have_started, have_asked) = (Barrier::new(cores()), Barrier::new(cores()));
-        let is_done = Barrier::new(cores());
-        scope(|_| {
-            for_each(0..cores(), &|_| {
-                have_started.wait();
-                let own = current_thread_index();
-                have_asked.wait();
-                assert_eq!(stolen(|| stolen(current_thread_index)), own);
-                let has_started = Flag::default();
-                let panics = || (has_started.wait(), fail("a"));
-                let mut borrowed = None;
-                let both = || join(panics, || (has_started.set(), borrowed = current_thread_index()));
-                assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(both)).is_err());
-                assert_eq!(borrowed, own);
-                is_done.wait();
-            });
-        });
+        let step = Barrier::new(cores());
+        // The outer waiter is the one thread that is left to steal the inner closure.
+        let hold_and_fork = || {
+            step.wait();
+            let own = current_thread_index();
+            step.wait();
+            assert_eq!(stolen(current_thread_index), own);
+            let (has_started, mut borrowed) = (Flag::default(), None);
+            let panics = || (has_started.wait(), fail("a"));
+            let both = || join(panics, || (has_started.set(), borrowed = current_thread_index()));
+            assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(both)).is_err());
+            assert_eq!(borrowed, own);
+            step.wait();
+        };
+        all_at_once(cores(), |_| stolen(hold_and_fork));
+    });
+}
+
+/// Has `cores` jobs hold every index until `release` returns, while one more asks for one. Returns that.
+fn ask_while_all_are_held(release: impl Fn(&Flag) + Sync) -> thread::Result<Option<usize>> {
+    let (have_asked, is_done, answer) = (Barrier::new(cores() + 1), Flag::default(), Mutex::new(None));
+    all_at_once(cores() + 1, |n| {
+        if n == 0 {
+            have_asked.wait();
+            *answer.lock().unwrap() = Some(std::panic::catch_unwind(current_thread_index));
+            is_done.set();
+        } else {
+            assert!(current_thread_index() < Some(cores()));
+            have_asked.wait();
+            release(&is_done);
+        }
+    });
+    answer.into_inner().unwrap().unwrap()
+}
+
+#[test]
+fn a_deadlock_over_indices_gets_another_if_the_program_has_not_counted_them() {
+    alone(|| {
+        assert_eq!(ask_while_all_are_held(Flag::wait).unwrap(), Some(cores()));
+        assert_eq!(current_num_threads(), cores() + 1);
     });
 }
 
 #[test]
-fn an_index_is_added_if_every_holder_waits_for_a_job_that_asks() {
+fn an_index_stays_within_a_count_that_the_program_has_read_while_the_holders_are_blocked() {
     alone(|| {
-        let (have_started, have_asked, is_done) =
-            (Barrier::new(cores() + 1), Barrier::new(cores() + 1), Flag::default());
-        for_each(0..cores() + 1, &|n| {
-            have_started.wait();
-            if n == 0 {
-                have_asked.wait();
-                assert_eq!((current_thread_index(), current_num_threads()), (Some(cores()), cores() + 1));
-                is_done.set();
-            } else {
-                assert!(current_thread_index() < Some(cores()));
-                have_asked.wait();
-                is_done.wait();
-            }
-        });
+        let count = current_num_threads();
+        let index = ask_while_all_are_held(|is_done| (0..15).for_each(|_| is_done.wait_a_moment()));
+        assert!(index.unwrap().unwrap() < count && current_num_threads() == count);
     });
 }
 
 #[test]
-fn an_index_is_added_if_every_holder_spins_for_an_older_job() {
+fn a_deadlock_over_indices_that_the_program_has_counted_is_a_panic_that_says_so() {
     alone(|| {
-        let ((tell, told), steps) = (channel(), Arc::new(Barrier::new(cores() + 1)));
-        let (own_steps, is_done) = (steps.clone(), Arc::new(AtomicBool::new(false)));
-        let done = is_done.clone();
-        spawn(move || {
-            own_steps.wait();
-            own_steps.wait();
-            tell.send(current_thread_index()).unwrap();
-            done.store(true, SeqCst);
-        });
-        for_each(0..cores(), &|_| {
-            steps.wait();
-            assert!(current_thread_index().is_some());
-            steps.wait();
-            while !is_done.load(SeqCst) {
-                thread::sleep(Duration::from_millis(1));
-            }
-        });
-        assert_eq!(told.recv(), Ok(Some(cores())));
+        let count = current_num_threads();
+        let payload = ask_while_all_are_held(Flag::wait).unwrap_err();
+        assert!(payload.downcast_ref::<&str>().unwrap().contains("before taking the lock"));
+        assert_eq!(current_num_threads(), count);
     });
 }
 
 #[test]
-fn after_a_job_has_asked_for_its_index_the_threads_are_fixed() {
+fn after_a_job_has_asked_no_more_jobs_start_than_there_are_indices() {
     alone(|| {
-        assert_eq!(scope(|_| current_thread_index()), Some(0));
-        let seen = Mutex::new(HashSet::new());
+        all_at_once(cores() + 6, |_| ());
+        let (scratch, running, log) = (Scratch::new(), AtomicUsize::new(0), Mutex::new(Vec::new()));
+        scope(|_| scratch.touch());
+        for_each(0..100, &|_| {
+            assert!(running.fetch_add(1, SeqCst) < cores());
+            thread::sleep(Duration::from_millis(1));
+            log.lock().unwrap().push(scratch.touch());
+            running.fetch_sub(1, SeqCst);
+        });
+        all_at_once(cores(), |_| _ = scratch.touch());
+        assert_eq!(log.into_inner().unwrap().len(), 100);
+    });
+}
+
+#[test]
+fn in_a_pool_that_has_not_grown_each_thread_keeps_its_index() {
+    alone(|| {
+        let threads = broadcast(|context| (thread::current().id(), context.index()));
+        assert!(threads.iter().map(|&(_, index)| index).eq(0..cores()));
         for_each(0..100, &|_| {
             thread::sleep(Duration::from_millis(1));
-            seen.lock().unwrap().insert((thread::current().id(), current_thread_index().unwrap()));
+            assert!(threads.contains(&(thread::current().id(), current_thread_index().unwrap())));
         });
-        let threads: HashSet<_> = broadcast(|context| (thread::current().id(), context.index())).into_iter().collect();
-        assert!(threads.len() == cores() && threads.is_superset(&seen.lock().unwrap()));
     });
 }
 
@@ -198,8 +214,9 @@ fn after_a_job_has_asked_for_its_index_the_threads_are_fixed() {
 fn later_jobs_find_the_thread_locals_that_a_broadcast_has_set() {
     thread_local!(static IS_READY: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
     alone(|| {
+        all_at_once(cores() + 2, |_| ());
         broadcast(|_| IS_READY.set(true));
-        for_each(0..100, &|_| assert!(IS_READY.get()));
+        for_each(0..100, &|_| (thread::sleep(Duration::from_millis(1)), assert!(IS_READY.get())).1);
         scope(|s| s.spawn(|_| assert!(IS_READY.get())));
         in_place_scope(|s| s.spawn(|_| assert!(IS_READY.get())));
         let (tell, told) = channel();
@@ -208,103 +225,57 @@ fn later_jobs_find_the_thread_locals_that_a_broadcast_has_set() {
     });
 }
 
-/// What the manual promises of a pool that is fixed from the start.
-fn broadcasts_reach_the_thread_locals_of_every_job() {
-    thread_local!(static COUNT: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
-    let add = || COUNT.set(COUNT.get() + 1);
-    for_each(0..100, &|_| add());
-    in_place_scope(|s| (0..100).for_each(|_| s.spawn(|_| add())));
-    assert_eq!(broadcast(|_| COUNT.take()).into_iter().sum::<usize>(), 200);
-    scope(|_| {
-        broadcast(|_| COUNT.set(7));
-        for_each(0..100, &|_| assert_eq!(COUNT.get(), 7));
+thread_local!(static COUNT: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
+
+#[test]
+fn the_first_broadcast_gathers_the_thread_locals_of_every_earlier_job() {
+    alone(|| {
+        let add = || COUNT.set(COUNT.get() + 1);
+        for_each(0..100, &|_| add());
+        thread::spawn(move || for_each(0..100, &|_| add())).join().unwrap();
+        in_place_scope(|s| (0..100).for_each(|_| s.spawn(|_| add())));
+        all_at_once(cores() + 10, |_| add());
+        // Longer than a thread of any other pool stays idle.
+        thread::sleep(Duration::from_millis(10_500));
+        let calls = broadcast(|context| (context.index(), context.num_threads(), COUNT.take()));
+        assert!(calls.iter().enumerate().all(|(at, call)| (call.0, call.1) == (at, calls.len())));
+        assert_eq!(calls.iter().map(|call| call.2).sum::<usize>(), 300 + cores() + 10);
     });
 }
 
 #[test]
-fn after_an_empty_broadcast_no_thread_local_is_missed() {
+fn the_rest_of_a_scope_finds_what_the_first_broadcast_has_set_within_it() {
     alone(|| {
-        broadcast(|_| ());
-        broadcasts_reach_the_thread_locals_of_every_job();
-    });
-}
-
-#[test]
-fn with_a_number_of_threads_no_thread_local_is_missed() {
-    alone(|| {
-        ThreadPoolBuilder::new().num_threads(3).build_global().unwrap();
-        broadcasts_reach_the_thread_locals_of_every_job();
-    });
-}
-
-#[test]
-fn a_job_that_holds_an_index_can_broadcast() {
-    alone(|| {
-        let (scratch, barrier, count) = (Scratch::new(), Barrier::new(cores()), AtomicUsize::new(0));
-        scope(|s| {
-            scratch.touch();
-            assert_eq!(broadcast(|_| (scratch.touch(), barrier.wait()).0), Vec::from_iter(0..cores()));
-            s.spawn_broadcast(|_, _| _ = (scratch.touch(), count.fetch_add(1, SeqCst)));
+        scope(|_| {
+            all_at_once(cores() + 2, |_| ());
+            broadcast(|_| COUNT.set(7));
+            for_each(0..100, &|_| assert_eq!(COUNT.get(), 7));
         });
-        assert_eq!(count.into_inner(), cores());
     });
 }
 
 #[test]
-fn a_share_of_the_first_broadcast_waits_for_a_running_job_that_has_its_index() {
+fn every_thread_of_a_pool_that_has_grown_runs_its_share_at_once() {
     alone(|| {
-        let (has_asked, is_entered, is_in_use) = (Flag::default(), Flag::default(), AtomicBool::new(true));
-        let hold = || {
-            assert_eq!(current_thread_index(), Some(0));
-            has_asked.set();
-            is_entered.wait_a_moment();
-            is_in_use.store(false, SeqCst);
-        };
-        let share = |context: BroadcastContext<'_>| {
-            if context.index() == 0 {
-                assert!(!is_in_use.load(SeqCst));
-                is_entered.set();
-            }
-        };
-        join(hold, || (has_asked.wait(), broadcast(share)));
+        all_at_once(cores() + 6, |_| ());
+        let threads = broadcast(|_| ()).len();
+        let (barrier, leaders) = (Barrier::new(threads), AtomicUsize::new(0));
+        (0..50).for_each(|_| _ = broadcast(|_| leaders.fetch_add(barrier.wait().is_leader().into(), SeqCst)));
+        assert!(threads >= cores() + 6 && leaders.into_inner() == 50);
     });
 }
 
 #[test]
-fn jobs_that_hold_indices_broadcast_at_once_and_each_share_has_its_own() {
+fn jobs_that_hold_indices_broadcast_at_once_and_no_share_has_one_that_is_in_use() {
     alone(|| {
-        let (scratch, jobs) = (Scratch::new(), cores() + 4);
-        let (have_started, shares) = (Barrier::new(jobs), Barrier::new(cores()));
-        for_each(0..jobs, &|_| {
-            have_started.wait();
+        let scratch = Scratch::new();
+        all_at_once(cores() + 4, |_| {
             for _ in 0..5 {
                 let own = scratch.touch();
-                broadcast(|context| (assert_eq!(scratch.touch(), context.index()), shares.wait()));
-                join(|| scratch.touch(), || scratch.touch());
+                broadcast(|_| scratch.touch());
+                scope(|s| s.spawn_broadcast(|_, _| _ = scratch.touch()));
                 assert_eq!(scratch.touch(), own);
             }
-        });
-    });
-}
-
-#[test]
-fn a_holder_that_yields_or_waits_for_another_pool_lends_its_index_to_a_share() {
-    alone(|| {
-        static SHARES: AtomicUsize = AtomicUsize::new(0);
-        let start = || spawn_broadcast(|_| _ = SHARES.fetch_add(1, SeqCst));
-        let wait_for = |broadcasts| {
-            while SHARES.load(SeqCst) < broadcasts * cores() {
-                yield_now();
-                thread::yield_now();
-            }
-        };
-        scope(|_| {
-            let own = current_thread_index();
-            start();
-            wait_for(1);
-            start();
-            common::pool(1).install(|| wait_for(2));
-            assert_eq!(current_thread_index(), own);
         });
     });
 }

@@ -82,6 +82,21 @@ fn installs_may_lead_back_to_a_pool_whose_only_thread_waits() {
 }
 
 #[test]
+fn pools_may_call_each_other_in_a_ring_with_every_thread() {
+    let (pools, barrier, calls) = ([pool(2), pool(1), pool(3)], Barrier::new(6), AtomicUsize::new(0));
+    let call_next = |n: usize| {
+        barrier.wait();
+        pools[(n + 1) % 3].install(|| pools[(n + 2) % 3].install(|| calls.fetch_add(1, SeqCst)));
+    };
+    thread::scope(|s| {
+        for (n, pool) in pools.iter().enumerate() {
+            s.spawn(move || pool.install(|| for_each(0..current_num_threads(), &|_| call_next(n))));
+        }
+    });
+    assert_eq!(calls.into_inner(), 6);
+}
+
+#[test]
 fn one_thread_runs_a_scope_newest_first_and_a_fifo_scope_oldest_first() {
     let (pool, order) = (pool(1), Mutex::new(Vec::new()));
     let log = |n| order.lock().unwrap().push(n);

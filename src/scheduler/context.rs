@@ -134,6 +134,14 @@ pub(crate) fn joining(wait: impl FnOnce()) {
     joining.inspect(|joining| _ = joining.fetch_sub(1, Relaxed));
 }
 
+/// The opposite of [`blocking`]: no thread takes over during `wait`, which must not unwind.
+pub(super) fn counted_as_running(wait: impl FnOnce()) {
+    let set = |is_set| worker().inspect(|context| context.stats.counts_as_running.store(is_set, Relaxed));
+    set(true);
+    wait();
+    set(false);
+}
+
 /// Gives up the permit until the current job ends. Returns true if another thread is free or could be started.
 pub(crate) fn run_long() -> bool {
     worker().is_none_or(|context| {

@@ -1,34 +1,32 @@
-//! Jobs for one particular worker of a `fixed` pool. It runs them between other jobs, and also while it waits.
+//! Jobs for one particular worker of a `raw_pool`. It runs them between other jobs, and also while it waits.
 //!
-//! No wake-up is lost: a poster sets `has_job` and then takes the lock of the counts to see if the worker is parked, and
-//! a worker takes that lock to park and then reads `has_job`. One that waits for a fork or a scope looks now and then.
+//! No wake-up is lost: a poster adds the job and then takes the lock of the counts to see if the worker is parked, and a
+//! worker takes that lock to park and then looks for a job. One that waits for a fork or a scope looks now and then.
 
 use super::Scheduler;
 use super::context::with_current;
 use super::idle::ParkSlot;
-use crate::sys::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::sys::sync::{Mutex, thread_cell};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub(super) type BoxedJob = Box<dyn FnOnce() + Send>;
 
-#[derive(Default)]
 pub(super) struct Mailbox {
+    number: usize,
     jobs: Mutex<VecDeque<BoxedJob>>,
-    /// Changes under the lock.
-    has_job: AtomicBool,
     slot: Arc<ParkSlot>,
 }
 
 thread_cell!(static OWN: *const Mailbox = std::ptr::null());
 
 impl Mailbox {
+    pub(super) fn new(number: usize) -> Arc<Self> {
+        Arc::new(Self { number, jobs: Mutex::default(), slot: Arc::default() })
+    }
+
     pub(super) fn post(&self, scheduler: &Scheduler, job: BoxedJob) {
-        let mut jobs = self.jobs.lock();
-        jobs.push_back(job);
-        self.has_job.store(true, Relaxed);
-        drop(jobs);
+        self.jobs.lock().push_back(job);
         // A busy worker looks when the epoch has changed.
         scheduler.queues.advance_epoch();
         scheduler.wake_this(&self.slot);
@@ -58,29 +56,28 @@ fn with_own<R>(with: impl FnOnce(&Mailbox) -> R) -> Option<R> {
     unsafe { OWN.get().as_ref() }.map(with)
 }
 
-/// Returns true on a worker of a fixed pool.
+/// Returns true on a worker of a raw pool.
 #[inline]
 pub(crate) fn has_mailbox() -> bool {
     !OWN.get().is_null()
 }
 
+pub(super) fn own_number() -> Option<usize> {
+    with_own(|own| own.number)
+}
+
 #[inline]
 pub(super) fn has_job() -> bool {
-    with_own(|own| own.has_job.load(Relaxed)) == Some(true)
+    with_own(|own| own.jobs.lock().is_empty()) == Some(false)
 }
 
 /// Where the calling worker is to park.
-pub(super) fn park_slot() -> Arc<ParkSlot> {
-    with_own(|own| own.slot.clone()).unwrap_or_default()
+pub(super) fn park_slot() -> Option<Arc<ParkSlot>> {
+    with_own(|own| own.slot.clone())
 }
 
 /// Returns false if the calling thread has no such job.
 pub(crate) fn run_one() -> bool {
-    let take = |own: &Mailbox| {
-        let mut jobs = own.jobs.lock();
-        own.has_job.store(jobs.len() > 1, Relaxed);
-        jobs.pop_front()
-    };
-    let run = |pool: &Scheduler| with_own(take).flatten().map(|job| pool.run_unrelated(|| pool.guard(job)));
-    has_job() && with_current(run).flatten().is_some()
+    let job = with_own(|own| own.jobs.lock().pop_front()).flatten();
+    job.and_then(|job| with_current(|pool| pool.run_unrelated(|| pool.guard(job)))).is_some()
 }

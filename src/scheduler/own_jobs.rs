@@ -5,7 +5,7 @@
 use super::Scheduler;
 use super::context::count_callback;
 use super::local::Local;
-use super::queue::{Class, Tag, Take};
+use super::queue::{Class, Tag, Take, Taken};
 
 /// While it lives, the worker's stack takes only jobs with this tag, so that no other job comes to lie on top of them.
 pub(crate) struct OwnJobs<'a> {
@@ -26,12 +26,21 @@ impl<'a> OwnJobs<'a> {
     /// Runs those on this worker's stack.
     #[inline]
     pub(crate) fn run(&self) {
-        let stack = self.local.producer(Class::Stack);
         // SAFETY: the job is run or dropped at once.
-        while let Some(job) = Take::insist(|| unsafe { stack.take_newest(Some(self.tag)) }) {
+        while let Some(job) = unsafe { self.take() } {
             self.scheduler.run_or_discard(job);
             count_callback();
         }
+    }
+
+    /// The newest of those.
+    ///
+    /// # Safety
+    /// As `Producer::take_newest`.
+    #[inline]
+    pub(crate) unsafe fn take(&self) -> Option<Taken<'a>> {
+        // SAFETY: the caller's promise.
+        Take::insist(|| unsafe { self.local.producer(Class::Stack).take_newest(Some(self.tag)) })
     }
 
     /// Moves those in other queues onto this worker's stack. Returns true if there was one. It reads every job there,
@@ -53,15 +62,6 @@ impl Drop for OwnJobs<'_> {
     #[inline]
     fn drop(&mut self) {
         self.local.stack_tag.set(self.outer);
-    }
-}
-
-/// For a thread that is not a worker: runs the jobs with this tag that it has queued last.
-pub(crate) fn run_newest_jobs(scheduler: &Scheduler, tag: Tag) {
-    let Some(queue) = scheduler.locals.get().map(|local| local.producer(Class::Normal)) else { return };
-    // SAFETY: the job is run or dropped at once.
-    while let Some(job) = Take::insist(|| unsafe { queue.take_newest(Some(tag)) }) {
-        scheduler.run_or_discard(job);
     }
 }
 

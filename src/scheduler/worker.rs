@@ -35,7 +35,7 @@ pub(super) fn run(scheduler: &Scheduler, command: Command, stack_size: usize, ha
             scheduler,
             local,
             context: &context,
-            slot: mailbox::park_slot(),
+            slot: Arc::default(),
             picker: Picker::default(),
             stolen: None,
             is_searcher: false,
@@ -78,6 +78,7 @@ impl Worker<'_> {
     fn work(&mut self, mut command: Command) {
         self.is_searcher = matches!(command, Command::Search);
         self.run_start_hook();
+        mailbox::park_slot().into_iter().for_each(|slot| self.slot = slot);
         loop {
             match command {
                 Command::Retire => return,

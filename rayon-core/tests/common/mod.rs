@@ -1,7 +1,9 @@
 #![allow(dead_code)]
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
-use std::sync::{Condvar, Mutex};
+use std::process::{Command, Output};
+use std::sync::{Barrier, Condvar, Mutex};
+use std::thread;
 use std::time::Duration;
 
 pub fn pool(threads: usize) -> ThreadPool {
@@ -45,4 +47,35 @@ pub fn for_each(range: std::ops::Range<usize>, leaf: &(impl Fn(usize) + Sync)) {
 pub fn stolen<R: Send>(b: impl FnOnce() -> R + Send) -> R {
     let has_started = Flag::default();
     rayon_core::join(|| has_started.wait(), || (has_started.set(), b()).1).1
+}
+
+/// Runs `test` in a child with these variables, and returns what came of it. In the child it does not return.
+pub fn in_child(variables: &[(&str, &str)], test: fn()) -> Output {
+    if std::env::var_os("IS_CHILD").is_some() {
+        test();
+        std::process::exit(42);
+    }
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env("IS_CHILD", "1");
+    child.env_remove("RAYON_NUM_THREADS").env_remove("RAYON_RS_NUM_CPUS").envs(variables.iter().copied());
+    child.output().unwrap()
+}
+
+pub fn alone_with(variables: &[(&str, &str)], test: fn()) {
+    let output = in_child(variables, test);
+    assert_eq!(output.status.code(), Some(42), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+pub fn alone(test: fn()) {
+    alone_with(&[], test);
+}
+
+pub fn cores() -> usize {
+    thread::available_parallelism().unwrap().get()
+}
+
+/// Has this many jobs run at once, each of which then calls `job` with its number.
+pub fn all_at_once(jobs: usize, job: impl Fn(usize) + Sync) {
+    let barrier = Barrier::new(jobs);
+    for_each(0..jobs, &|n| (barrier.wait(), job(n)).1);
 }

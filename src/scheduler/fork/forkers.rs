@@ -37,7 +37,7 @@ const BLOCKED: u8 = 2;
 pub(in crate::scheduler) struct Forker {
     pub(super) deque: CachePadded<Deque>,
     pub(super) is_active: AtomicBool,
-    /// In a fixed pool: the scopes that this thread is in and that another may be waiting for, outermost first.
+    /// In a raw pool: the scopes that this thread is in and that another may be waiting for, outermost first.
     pub(super) scopes: Mutex<Vec<(ScopeFrame, Tag)>>,
     guest: Option<(AtomicU8, Mutex<Probe>)>,
 }
@@ -96,6 +96,12 @@ impl Forkers {
     #[inline]
     pub(in crate::scheduler) fn guests(&self) -> isize {
         self.guests.load(Relaxed)
+    }
+
+    /// Counts the caller as using a core during `spin`.
+    pub(super) fn count_during<R>(&self, spin: impl FnOnce() -> R) -> R {
+        self.guests.fetch_add(1, Relaxed);
+        (spin(), self.guests.fetch_sub(1, Relaxed)).0
     }
 
     /// How many forkers have a fork pending.

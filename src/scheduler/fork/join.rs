@@ -5,9 +5,10 @@
 use super::deque::{Awaited, Deque, Frame, ScopeFrame, Stolen};
 use super::forkers::{Forker, Steal, Victims};
 use crate::cancel::Context;
-use crate::scheduler::context::{blocking, count_callback, returned_in_child};
+use crate::scheduler::context::{blocking, count_callback, counted_as_running, returned_in_child};
+use crate::scheduler::idle::Counts;
 use crate::scheduler::{OwnJobs, Payload, Scheduler, Tag, mailbox};
-use crate::sys::sync::{spin_until, thread_cell};
+use crate::sys::sync::{spin_before_join, spin_until, thread_cell};
 use crate::trace::Origin;
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -112,7 +113,13 @@ impl Drop for Root {
 fn enter_root(pool: fn() -> *const Scheduler) -> *const Forker {
     // SAFETY: it is the default pool, or the one whose worker this is.
     enter(unsafe { &*pool() });
-    CURRENT.get().0
+    let forker = CURRENT.get().0;
+    // Its caller has waited for this thread already, so a few fences more are not felt.
+    if mailbox::has_mailbox() {
+        // SAFETY: `CURRENT` keeps the forker.
+        unsafe { &*forker }.deque.expect_thieves();
+    }
+    forker
 }
 
 /// Returns true if a guest is in a join of this pool already, further up its stack.
@@ -149,7 +156,7 @@ impl Scheduler {
         code()
     }
 
-    /// In a fixed pool the workers' jobs go first. A fork may block until an older job has run, and take its last thread.
+    /// In a raw pool the workers' jobs go first. A fork may block until an older job has run, and take its last thread.
     pub(in crate::scheduler) fn steal_fork(&self, victims: &mut Victims) -> Steal {
         if !mailbox::has_mailbox() {
             return victims.steal(&self.forkers, None);
@@ -167,7 +174,7 @@ impl Scheduler {
     }
 
     /// Runs a job within one that does not wait for it, so that the outer one's waiters leave its forks alone.
-    pub(in crate::scheduler) fn run_unrelated(&self, job: impl FnOnce()) {
+    pub(crate) fn run_unrelated(&self, job: impl FnOnce()) {
         // SAFETY: the deque is this thread's.
         self.with_deque(|deque| unsafe { deque.under(null_mut(), || crate::cancel::apart(job)) });
     }
@@ -218,6 +225,28 @@ impl Scheduler {
         // SAFETY: a scope cannot end while it is listed. So its tag is not reused either.
         let descendants = scopes.iter().filter(|(frame, _)| unsafe { Frame::is_under(frame.0, awaited) });
         descendants.filter_map(|&(_, tag)| OwnJobs::claim_stack(self, tag)).find(|jobs| jobs.steal(false))
+    }
+
+    /// `spin_before_join`, for an outside thread that has queued a job. No thief is woken for its core meanwhile, which
+    /// would cost a short job more than it takes (benchmark `rayon-small`).
+    pub(crate) fn spin_outside(&self, done: impl Fn() -> bool) -> bool {
+        let is_done = self.forkers.count_during(|| spin_before_join(done));
+        if !is_done {
+            self.admit().inspect(|_| self.notify_of_forks());
+        }
+        is_done
+    }
+
+    /// Sleeps while this pool runs what the caller waits for. That does not make a raw pool grow, which programs can
+    /// tell, unless queued jobs could use the core.
+    pub(crate) fn await_own_work(&self, sleep: impl FnOnce()) {
+        let is_own_raw_pool = mailbox::has_mailbox() && self.locals.of_worker().is_some();
+        let is_ungrown = |counts: &Counts| counts.threads == counts.min && counts.threads < counts.max;
+        if is_own_raw_pool && is_ungrown(&self.idle.counts()) && self.queues.jobs() == 0 {
+            counted_as_running(sleep)
+        } else {
+            leave_core(sleep)
+        }
     }
 
     /// Returns true if a worker could be woken, and would have a core to itself.
@@ -297,7 +326,7 @@ impl Lineage {
 }
 
 /// As `blocking`, and a guest that is in a join leaves its core to a thief too. `sleep` must not unwind.
-pub(crate) fn leave_core(sleep: impl FnOnce()) {
+fn leave_core(sleep: impl FnOnce()) {
     // SAFETY: `CURRENT` keeps the forker.
     let Some(forker) = (unsafe { CURRENT.get().0.as_ref() }) else { return blocking(sleep) };
     let scheduler = current_pool();
@@ -372,7 +401,7 @@ fn wait(scheduler: &Scheduler, forker: &Forker, awaited: &Awaited) {
             spin_until(BETWEEN_LOOKS, || awaited.is_done());
         } else {
             let looks_again = (scheduler.idle.is_at_maximum() || mailbox::has_mailbox()) && !cfg!(loom);
-            leave_core(|| awaited.park(looks_again.then(|| Instant::now() + sleep)));
+            scheduler.await_own_work(|| awaited.park(looks_again.then(|| Instant::now() + sleep)));
             (looks, sleep) = (LOOKS - 1, SLEEP.1.min(2 * sleep));
         }
     }
