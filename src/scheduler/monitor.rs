@@ -275,17 +275,19 @@ impl<'a> Watch<'a> {
         // Each worker that is in its start hook will take a job afterwards. One more is allowed, in case it never does.
         let (has_only_forks, jobs) = (jobs == 0, jobs + forks);
         let wanted = (jobs + 1).saturating_sub(scheduler.workers.starting.load(Relaxed) as u64);
-        // Permits that are left unused for the cores of guests do a fork no good.
-        let guests = if has_only_forks { scheduler.forkers.guests().max(0) } else { 0 };
+        // Permits that are left unused for the cores of outsiders do a fork no good.
+        let outsiders = if has_only_forks { scheduler.forkers.outsiders().max(0) } else { 0 };
         if wanted == 0 || scheduler.idle.is_any_backing_off() {
             return TICK;
-        } else if scheduler.idle.has_searcher() || scheduler.idle.unsought_permits().is_some_and(|free| free > guests) {
+        } else if scheduler.idle.has_searcher()
+            || scheduler.idle.unsought_permits().is_some_and(|free| free > outsiders)
+        {
             // Permits are still being taken up.
             scheduler.queues.advance_epoch();
-            self.hand_out_permits(wanted.min(jobs), guests);
+            self.hand_out_permits(wanted.min(jobs), outsiders);
             return SHORTEST_TICK;
         }
-        let next_sample = self.apply_policy(now, has_long_queue, wanted.min(jobs), has_only_forks.then_some(guests));
+        let next_sample = self.apply_policy(now, has_long_queue, wanted.min(jobs), has_only_forks.then_some(outsiders));
         if self.last_sample.exhausted {
             self.overflow_system_calls();
             return if has_failed_to_spawn { 10 * RETRY } else { next_sample };
@@ -297,8 +299,8 @@ impl<'a> Watch<'a> {
         sleep.min(next_sample).min(2 * TICK)
     }
 
-    /// Returns the time until the next sample. `guests` are counted if nothing but forks is waiting.
-    fn apply_policy(&mut self, now: Instant, has_long_queue: bool, jobs: u64, guests: Option<isize>) -> Duration {
+    /// Returns the time until the next sample. `outsiders` are counted if nothing but forks is waiting.
+    fn apply_policy(&mut self, now: Instant, has_long_queue: bool, jobs: u64, outsiders: Option<isize>) -> Duration {
         let scheduler = self.scheduler;
         if let Some((_, due)) = self.policy.as_ref().filter(|(_, due)| now < *due) {
             return *due - now;
@@ -314,9 +316,9 @@ impl<'a> Watch<'a> {
         scheduler.workers.sample(&mut sample, &mut self.sampler);
         // Other callbacks that complete must not hide that a flood is stuck, or blur what threads gain it.
         sample.completed = sample.completed.min(self.flood_taken.take().unwrap_or(u64::MAX));
-        if let Some(guests) = guests {
+        if let Some(outsiders) = outsiders {
             // A fork can hold any amount of work, so nothing completes by which to tell a convoy from a stall.
-            (sample.awake, sample.waiting) = (awake + guests as usize, sample.waiting - sample.contending);
+            (sample.awake, sample.waiting) = (awake + outsiders as usize, sample.waiting - sample.contending);
         }
         let (policy, due) = self.policy.get_or_insert_with(|| {
             // Those date from before the jobs began to wait.
@@ -330,19 +332,19 @@ impl<'a> Watch<'a> {
             scheduler.adjust(|counts| counts.permits = decision.permits);
         }
         if decision.permits > sample.awake {
-            self.hand_out_permits(jobs, guests.unwrap_or(0));
+            self.hand_out_permits(jobs, outsiders.unwrap_or(0));
         }
         decision.next_sample.saturating_sub(now.elapsed())
     }
 
     /// Left alone, each new worker would start the next, one at a time (benchmark `chain`).
-    fn hand_out_permits(&self, jobs: u64, guests: isize) {
+    fn hand_out_permits(&self, jobs: u64, outsiders: isize) {
         let (scheduler, start) = (self.scheduler, Instant::now());
         // A worker that has stopped searching may not have taken its job yet, so the queues alone would ask for too many.
         let mut left = jobs.saturating_sub(scheduler.idle.searchers() as u64);
         while start.elapsed() < TICK
             && let Some(rest) = left.checked_sub(1)
-            && scheduler.idle.free_permits() > guests
+            && scheduler.idle.free_permits() > outsiders
             && let Some(wakeup) =
                 scheduler.idle.wake_searcher(jobs.min(scheduler.queues.jobs() + scheduler.forkers.pending()))
         {

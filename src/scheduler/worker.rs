@@ -192,7 +192,7 @@ impl Worker<'_> {
 
     fn try_steal_fork(&self) -> Steal {
         let scheduler = self.scheduler;
-        let has_core = scheduler.idle.free_permits() >= scheduler.forkers.guests();
+        let has_core = scheduler.idle.free_permits() >= scheduler.forkers.outsiders();
         if has_core { scheduler.steal_fork(&mut self.local.victims.borrow_mut()) } else { Steal::Empty }
     }
 

@@ -164,22 +164,22 @@ fn a_stolen_fork_is_told_of_its_task_s_cancel() {
 }
 
 #[test]
-fn a_shutdown_does_not_wait_for_a_guest_which_then_runs_its_own_forks() {
+fn a_shutdown_does_not_wait_for_an_outsider_which_then_runs_its_own_forks() {
     let (pool, forked, resume) = (Pool::new(), Gate::new(), Gate::new());
-    let guest = background(with!(pool, forked, resume => || {
+    let outsider = background(with!(pool, forked, resume => || {
         pool.join(|| (join_stolen(|| (), || ()), forked.open(), resume.pass(), fan_out(0..1000, &|_| usize::from(is_worker()))).3, || ()).0
     }));
     forked.pass();
     finishes(move || pool.shutdown().unwrap());
     resume.open();
-    assert_eq!(guest.finish(), 0);
+    assert_eq!(outsider.finish(), 0);
 }
 
 #[test]
-fn a_shutdown_lets_a_thief_run_the_fork_that_a_guest_is_waiting_for() {
+fn a_shutdown_lets_a_thief_run_the_fork_that_an_outsider_is_waiting_for() {
     let (pool, forked) = (pool_of(1), Gate::new());
     let busy = saturate(&pool);
-    let guest = background(with!(pool, forked => || {
+    let outsider = background(with!(pool, forked => || {
         let ran = Gate::new();
         pool.join(|| (forked.open(), ran.pass(), 1).2, || (ran.open(), 2).1)
     }));
@@ -187,24 +187,24 @@ fn a_shutdown_lets_a_thief_run_the_fork_that_a_guest_is_waiting_for() {
     let shutdown = background(move || pool.shutdown());
     shutdown.assert_blocked();
     busy.open();
-    assert_eq!((guest.finish(), shutdown.finish().is_ok()), ((1, 2), true));
+    assert_eq!((outsider.finish(), shutdown.finish().is_ok()), ((1, 2), true));
 }
 
 #[test]
-fn guests_that_block_after_their_forks_were_stolen_keep_no_thief_away() {
+fn outsiders_that_block_after_their_forks_were_stolen_keep_no_thief_away() {
     let (pool, blocked, release) =
         (Pool::builder().starvation_backstop(false).build().unwrap(), Counter::new(), Gate::new());
     let cores = thread::available_parallelism().unwrap().get();
-    let guest = || {
+    let outsider = || {
         background(with!(pool, blocked, release => || {
             on(&pool, || (join_stolen(|| (), grace), blocked.add(), release.pass()).2)
         }))
     };
-    let guests = Vec::from_iter((0..cores).map(|_| guest()));
+    let outsiders = Vec::from_iter((0..cores).map(|_| outsider()));
     blocked.wait_for(cores);
     assert_eq!(pool.join(|| join_stolen(|| 1, || 2), || ()).0, (1, 2));
     release.open();
-    guests.into_iter().for_each(Background::finish);
+    outsiders.into_iter().for_each(Background::finish);
 }
 
 #[test]

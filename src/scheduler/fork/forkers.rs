@@ -6,7 +6,7 @@
 //! 1. The owner pushes a fork, and then reads `is_active`. It calls `activate` if that is false.
 //! 2. `tick` clears `is_active`, calls `barrier::heavy`, and looks for a pending fork again.
 //!
-//! A thread that is not one of the pool's workers is a *guest*. It uses a core, so thieves leave one permit unused for it.
+//! An outsider, a thread that is not one of the pool's workers, uses a core too. Thieves leave a permit unused for it.
 
 use super::deque::{Deque, Frame, ScopeFrame, Stolen};
 use crate::scheduler::Tag;
@@ -22,12 +22,12 @@ use std::time::{Duration, Instant};
 const WORTH_STEALING: Duration = Duration::from_nanos(if cfg!(loom) { 0 } else { 3000 });
 /// How long a forker stays active with no new fork. Activating one wakes the monitor.
 const QUIET: Duration = Duration::from_millis(if cfg!(loom) { 0 } else { 8 });
-/// A guest whose fork has waited this long may be spinning for it, and so no longer keeps a thief away.
-const GUEST_LIMIT: Duration = Duration::from_millis(100);
-/// Guests that one tick probes.
+/// An outsider whose fork has waited this long may be spinning for it, and so no longer keeps a thief away.
+const OUTSIDER_LIMIT: Duration = Duration::from_millis(100);
+/// Outsiders that one tick probes.
 const PROBES: usize = 4;
 
-/// The states of a guest: not in a join, in one and using a core, in one and blocked. Only an active one stays
+/// The states of an outsider: not in a join, in one and using a core, in one and blocked. Only an active one stays
 /// `COUNTED`, since nobody would see another block.
 const AWAY: u8 = 0;
 const COUNTED: u8 = 1;
@@ -39,15 +39,15 @@ pub(in crate::scheduler) struct Forker {
     pub(super) is_active: AtomicBool,
     /// In a raw pool: the scopes that this thread is in and that another may be waiting for, outermost first.
     pub(super) scopes: Mutex<Vec<(ScopeFrame, Tag)>>,
-    guest: Option<(AtomicU8, Mutex<Probe>)>,
+    outsider: Option<(AtomicU8, Mutex<Probe>)>,
 }
 
 impl Forker {
     /// For the calling thread.
     pub(super) fn new(is_worker: bool) -> Arc<Self> {
-        let guest = (!is_worker).then(|| (AtomicU8::new(AWAY), Mutex::new(Probe::of_this_thread())));
+        let outsider = (!is_worker).then(|| (AtomicU8::new(AWAY), Mutex::new(Probe::of_this_thread())));
         let (deque, is_active) = (Deque::new().into(), AtomicBool::new(false));
-        let forker = Arc::new(Self { deque, is_active, scopes: Mutex::default(), guest });
+        let forker = Arc::new(Self { deque, is_active, scopes: Mutex::default(), outsider });
         forker.deque.pin();
         forker
     }
@@ -77,7 +77,7 @@ pub(in crate::scheduler) struct Forkers {
     /// Changes with the list, and is odd while that is not empty.
     version: AtomicUsize,
     /// Those that are `COUNTED`. It may be off for a moment.
-    guests: CachePadded<AtomicIsize>,
+    outsiders: CachePadded<AtomicIsize>,
     /// The last tick found a fork that had waited since the one before.
     has_waiting: Hint,
 }
@@ -94,14 +94,14 @@ impl Forkers {
     }
 
     #[inline]
-    pub(in crate::scheduler) fn guests(&self) -> isize {
-        self.guests.load(Relaxed)
+    pub(in crate::scheduler) fn outsiders(&self) -> isize {
+        self.outsiders.load(Relaxed)
     }
 
     /// Counts the caller as using a core during `spin`.
     pub(super) fn count_during<R>(&self, spin: impl FnOnce() -> R) -> R {
-        self.guests.fetch_add(1, Relaxed);
-        (spin(), self.guests.fetch_sub(1, Relaxed)).0
+        self.outsiders.fetch_add(1, Relaxed);
+        (spin(), self.outsiders.fetch_sub(1, Relaxed)).0
     }
 
     /// How many forkers have a fork pending.
@@ -138,12 +138,12 @@ impl Forkers {
 
     #[inline]
     fn set_state(&self, forker: &Forker, next: u8, even_if_away: bool) -> u8 {
-        let Some((state, _)) = &forker.guest else { return AWAY };
+        let Some((state, _)) = &forker.outsider else { return AWAY };
         let change = |state| (even_if_away || state != AWAY).then_some(next);
         // Whichever of the owner and `remove_quiet` comes second here sees what the other has done.
         let Ok(before) = state.fetch_update(AcqRel, Relaxed, change) else { return AWAY };
         if (before == COUNTED) != (next == COUNTED) {
-            self.guests.fetch_add(if next == COUNTED { 1 } else { -1 }, Relaxed);
+            self.outsiders.fetch_add(if next == COUNTED { 1 } else { -1 }, Relaxed);
         }
         if next == COUNTED && !forker.is_active.load(Relaxed) {
             self.set_blocked(forker, true);
@@ -153,12 +153,12 @@ impl Forkers {
 
     /// For the monitor. Returns how many forkers have had a fork pending since the last tick.
     pub(in crate::scheduler) fn tick(&self, now: Instant, is_shut: bool) -> u64 {
-        let (mut active, mut waiting, mut has_quiet, mut guests) = (self.active.lock(), 0, false, Vec::new());
+        let (mut active, mut waiting, mut has_quiet, mut outsiders) = (self.active.lock(), 0, false, Vec::new());
         let listed = active.len();
         active.retain_mut(|seen| {
             let (is_pending, age) = seen.look(now);
-            let state = seen.forker.guest.as_ref().map(|(state, _)| state.load(Relaxed));
-            // A shutdown waits only for the forks that a guest had made by then. It runs the later ones itself.
+            let state = seen.forker.outsider.as_ref().map(|(state, _)| state.load(Relaxed));
+            // A shutdown waits only for the forks that an outsider had made by then. It runs the later ones itself.
             if std::mem::replace(&mut seen.has_seen_shutdown, is_shut)
                 && state.is_some()
                 && !(is_pending && age.is_some())
@@ -171,7 +171,7 @@ impl Forkers {
                 seen.forker.is_active.store(false, Relaxed);
                 has_quiet = true;
             } else if state.is_some_and(|state| state != AWAY) && age.is_some() {
-                guests.push((seen.forker.clone(), is_pending && age >= Some(GUEST_LIMIT)));
+                outsiders.push((seen.forker.clone(), is_pending && age >= Some(OUTSIDER_LIMIT)));
             } else if state == Some(BLOCKED) {
                 self.set_blocked(&seen.forker, false);
             }
@@ -180,16 +180,16 @@ impl Forkers {
         if active.len() < listed {
             self.note_change(&active);
         }
-        // So that each guest has its turn to be probed.
+        // So that each outsider has its turn to be probed.
         let turn = PROBES.min(active.len());
         active.rotate_left(turn);
         drop(active);
         if has_quiet {
             self.remove_quiet();
         }
-        for (guest, is_overdue) in guests.iter().take(PROBES) {
-            let activity = guest.guest.as_ref().map(|(_, probe)| probe.lock().activity(false));
-            self.set_blocked(guest, *is_overdue || matches!(activity, Some(Activity::Asleep | Activity::Waiting)));
+        for (outsider, is_overdue) in outsiders.iter().take(PROBES) {
+            let activity = outsider.outsider.as_ref().map(|(_, probe)| probe.lock().activity(false));
+            self.set_blocked(outsider, *is_overdue || matches!(activity, Some(Activity::Asleep | Activity::Waiting)));
         }
         self.has_waiting.store(waiting > 0, Relaxed);
         waiting

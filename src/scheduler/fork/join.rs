@@ -122,7 +122,7 @@ fn enter_root(pool: fn() -> *const Scheduler) -> *const Forker {
     forker
 }
 
-/// Returns true if a guest is in a join of this pool already, further up its stack.
+/// Returns true if an outsider is in a join of this pool already, further up its stack.
 fn enter(scheduler: &Scheduler) -> bool {
     scheduler.generation.assert_own();
     let forker = match scheduler.locals.get() {
@@ -252,7 +252,7 @@ impl Scheduler {
     /// Returns true if a worker could be woken, and would have a core to itself.
     #[inline]
     fn wants_thief(&self) -> bool {
-        self.idle.unsought_permits().is_some_and(|permits| permits > self.forkers.guests())
+        self.idle.unsought_permits().is_some_and(|permits| permits > self.forkers.outsiders())
     }
 
     /// For a thread that leaves a core free, or will not steal the forks that it has seen.
@@ -325,7 +325,7 @@ impl Lineage {
     }
 }
 
-/// As `blocking`, and a guest that is in a join leaves its core to a thief too. `sleep` must not unwind.
+/// As `blocking`, and an outsider that is in a join leaves its core to a thief too. `sleep` must not unwind.
 fn leave_core(sleep: impl FnOnce()) {
     // SAFETY: `CURRENT` keeps the forker.
     let Some(forker) = (unsafe { CURRENT.get().0.as_ref() }) else { return blocking(sleep) };

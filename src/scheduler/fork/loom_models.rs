@@ -79,7 +79,7 @@ fn a_pending_fork_stays_listed_whenever_the_monitor_ticks() {
         let pool = pool();
         fork(&pool, || (), || ());
         pool.forkers.tick(Instant::now(), false);
-        // An earlier tick finds the guest away, so it may be about to take it off the list.
+        // An earlier tick finds the outsider away, so it may be about to take it off the list.
         let other = pool.clone();
         let monitor = thread::spawn(move || other.forkers.tick(Instant::now(), false));
         fork(&pool, || (monitor.join().unwrap(), assert_eq!(pool.forkers.pending(), 1)), || ());
