@@ -192,7 +192,7 @@ impl Worker<'_> {
 
     fn try_steal_fork(&self) -> Steal {
         let scheduler = self.scheduler;
-        let has_core = scheduler.idle.free_permits() >= scheduler.forkers.outsiders();
+        let has_core = scheduler.idle.free_permits() >= scheduler.forkers.outsiders() && !scheduler.idle.has_surplus();
         if has_core { scheduler.steal_fork(&mut self.local.victims.borrow_mut()) } else { Steal::Empty }
     }
 
@@ -317,7 +317,9 @@ impl Worker<'_> {
         if let Some(stolen) = self.stolen.take() {
             run_job(context, || scheduler.run_fork(stolen));
         }
-        if self.run_mailbox() && scheduler.idle.has_surplus() {
+        self.run_mailbox();
+        // A raw pool has only so many indices for its jobs.
+        if mailbox::has_mailbox() && scheduler.idle.has_surplus() {
             return;
         }
         loop {
@@ -355,11 +357,11 @@ impl Worker<'_> {
         self.stand_by(TINY_JOB);
     }
 
-    /// Returns true if there was a job.
     #[inline]
-    fn run_mailbox(&self) -> bool {
-        let run = || mailbox::has_job().then(|| run_job(self.context, || _ = mailbox::run_one()));
-        std::iter::from_fn(run).count() > 0
+    fn run_mailbox(&self) {
+        while mailbox::has_job() {
+            run_job(self.context, || _ = mailbox::run_one());
+        }
     }
 
     /// If it returns true, the caller must look for jobs.
