@@ -35,7 +35,7 @@ pub(super) fn run(scheduler: &Scheduler, command: Command, stack_size: usize, ha
             scheduler,
             local,
             context: &context,
-            slot: mailbox::park_slot(),
+            slot: Arc::default(),
             picker: Picker::default(),
             stolen: None,
             is_searcher: false,
@@ -78,6 +78,7 @@ impl Worker<'_> {
     fn work(&mut self, mut command: Command) {
         self.is_searcher = matches!(command, Command::Search);
         self.run_start_hook();
+        mailbox::park_slot().into_iter().for_each(|slot| self.slot = slot);
         loop {
             match command {
                 Command::Retire => return,
@@ -191,7 +192,7 @@ impl Worker<'_> {
 
     fn try_steal_fork(&self) -> Steal {
         let scheduler = self.scheduler;
-        let has_core = scheduler.idle.free_permits() >= scheduler.forkers.guests();
+        let has_core = scheduler.idle.free_permits() >= scheduler.forkers.outsiders() && !scheduler.idle.has_surplus();
         if has_core { scheduler.steal_fork(&mut self.local.victims.borrow_mut()) } else { Steal::Empty }
     }
 
@@ -212,14 +213,15 @@ impl Worker<'_> {
     /// Looks for a job, as the only searcher that spins. Returns false if the worker is to park.
     fn search(&mut self) -> bool {
         let idle = &self.scheduler.idle;
-        if idle.has_surplus() {
+        if idle.has_surplus() && !mailbox::has_job() {
             return false;
         }
         self.is_searcher = self.is_searcher || idle.begin_search();
-        if !self.is_searcher {
+        // In a raw pool all spin: its caller only waits, so a loop's next call needs every one (benchmark `rayon-ndarray`).
+        if !self.is_searcher && !mailbox::has_mailbox() {
             return false;
         }
-        let found = self.finds_job() || idle.searchers() == 1 && self.spin();
+        let found = self.finds_job() || (idle.searchers() == 1 || mailbox::has_mailbox()) && self.spin();
         if found {
             self.end_search(if self.stolen.is_some() { 1 } else { 2 });
         }
@@ -316,6 +318,10 @@ impl Worker<'_> {
             run_job(context, || scheduler.run_fork(stolen));
         }
         self.run_mailbox();
+        // A raw pool has only so many indices for its jobs.
+        if mailbox::has_mailbox() && scheduler.idle.has_surplus() {
+            return;
+        }
         loop {
             if self.refresh() {
                 self.run_mailbox();
