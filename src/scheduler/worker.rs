@@ -26,6 +26,8 @@ const BACK_OFF: Duration = Duration::from_micros(100);
 const COST_OF_A_WAKE: Duration = Duration::from_micros(3);
 /// Jobs that take less than this are run faster by one worker than by two (benchmark `submit`).
 const TINY_JOB: Duration = Duration::from_nanos(250);
+/// Fewer jobs than this say little about the next ones.
+const BATCH: u32 = 8;
 
 /// Without `has_priority`, the worker retires as soon as it is idle, so that a better one takes its place.
 pub(super) fn run(scheduler: &Scheduler, command: Command, stack_size: usize, has_priority: bool) {
@@ -44,6 +46,7 @@ pub(super) fn run(scheduler: &Scheduler, command: Command, stack_size: usize, ha
             convoy: convoy::Detector::default(),
             convoy_attempts: Adaptive::default(),
             idle_wakes: 0,
+            expects_tiny_jobs: false,
             turns: 0,
             idle_timeout: if has_priority { scheduler.config.idle_timeout } else { Duration::ZERO },
         };
@@ -70,6 +73,8 @@ struct Worker<'a> {
     convoy_attempts: Adaptive,
     /// How often in a row it has been woken soon after parking, and found only tiny jobs or none.
     idle_wakes: u8,
+    /// It has just been woken, and last time it found a batch of tiny jobs.
+    expects_tiny_jobs: bool,
     turns: u32,
     idle_timeout: Duration,
 }
@@ -78,6 +83,7 @@ impl Worker<'_> {
     fn work(&mut self, mut command: Command) {
         self.is_searcher = matches!(command, Command::Search);
         self.run_start_hook();
+        let mut had_tiny_batch = false;
         mailbox::park_slot().into_iter().for_each(|slot| self.slot = slot);
         loop {
             match command {
@@ -90,12 +96,15 @@ impl Worker<'_> {
                 self.run_jobs();
             }
             self.idle_wakes = self.idle_wakes.saturating_add(1);
+            self.expects_tiny_jobs = std::mem::take(&mut had_tiny_batch);
             let mut woken = Some((Instant::now(), self.context.stats.callbacks()));
             while self.search() || self.stands_by() && self.search() {
                 self.run_jobs();
                 if let Some((woken, before)) = woken.take() {
                     let jobs = (self.context.stats.callbacks() - before).min(1 << 16) as u32;
-                    self.idle_wakes *= u8::from(woken.elapsed() < COST_OF_A_WAKE + TINY_JOB * jobs);
+                    let each = woken.elapsed().saturating_sub(COST_OF_A_WAKE) / jobs.max(1);
+                    self.idle_wakes *= u8::from(each < TINY_JOB);
+                    had_tiny_batch = jobs >= BATCH && each < 2 * TINY_JOB;
                 }
             }
             command = self.park();
@@ -303,7 +312,10 @@ impl Worker<'_> {
     }
 
     fn share(&mut self, too_many: u64) {
-        if self.sees_jobs(too_many) {
+        // Waking a second worker costs more than a batch of tiny timer callbacks (benchmark `timer-window`). The monitor
+        // does it if they turn out not to be.
+        let needs_no_help = std::mem::take(&mut self.expects_tiny_jobs) && self.scheduler.driver.is_armed();
+        if self.sees_jobs(too_many) && !(needs_no_help && self.scheduler.watch()) {
             self.scheduler.notify();
         }
         self.scheduler.notify_of_forks();

@@ -128,6 +128,15 @@ fn what_is_left_at_the_deadline_is_cancelled() {
 }
 
 #[test]
+fn a_close_that_another_thread_cuts_short_says_so() {
+    let (group, environment) = grouped();
+    environment.spawn_future(std::future::pending::<()>());
+    let close = begin_close(&group);
+    group.cancel().unwrap();
+    assert!(!close.finish());
+}
+
+#[test]
 fn a_loop_that_ignores_the_end_of_its_accepts_is_cancelled_at_the_deadline() {
     let ((group, environment), (listener, _)) = (grouped(), listener());
     environment.spawn_future(async move { while listener.accept().await.is_err() {} });
