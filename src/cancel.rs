@@ -1,8 +1,8 @@
 //! What can cancel the running callback, and waking those who wait for that.
 //!
-//! Each thing that can be cancelled (a task, an object, a scope, a pool) is a [`Source`]. A callback runs [`under`] its
-//! source, which adds a frame to a chain on the stack. A scope or a fork hands that chain to other threads as a
-//! [`Context`], so a cancel has nothing to pass down: `is_cancelled` looks up.
+//! Each thing that can be cancelled (a task, an object, a scope, a pool) is a [`CancelSource`]. A callback runs [`under`] its
+//! source, which adds a link to a chain on the stack. A scope or a fork hands that chain to other threads as a
+//! [`CancelContext`], so a cancel has nothing to pass down: `is_cancelled` looks up.
 //!
 //! No wake-up is lost. A watcher calls `Watchers::add` and then `is_cancelled`. A canceller makes `is_cancelled` true
 //! and then calls `Watchers::notify`. Both swap one flag, so whichever comes second sees what the other did before.
@@ -14,7 +14,7 @@ use crate::sys::sync::{Mutex, thread_cell};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-pub(crate) trait Source: Sync {
+pub(crate) trait CancelSource: Sync {
     fn is_cancelled(&self) -> bool;
     /// Has `watcher` notified of the next cancel.
     fn watch(&self, watcher: &Weak<dyn Watcher>);
@@ -38,27 +38,27 @@ pub(crate) struct Callback {
     pub is_disassociated: bool,
 }
 
-struct Frame<'a> {
-    source: &'a dyn Source,
-    parent: Context,
+struct ChainLink<'a> {
+    source: &'a dyn CancelSource,
+    parent: CancelContext,
 }
 
 /// Everything that can cancel a running callback.
 #[derive(Clone, Copy)]
-pub(crate) struct Context(*const Frame<'static>);
+pub(crate) struct CancelContext(*const ChainLink<'static>);
 
-// SAFETY: it stands for a shared reference to frames, whose sources are `Sync`.
-unsafe impl Send for Context {}
+// SAFETY: it stands for a shared reference to links, whose sources are `Sync`.
+unsafe impl Send for CancelContext {}
 // SAFETY: as above.
-unsafe impl Sync for Context {}
+unsafe impl Sync for CancelContext {}
 
-thread_cell!(static CURRENT: Context = Context::NONE);
+thread_cell!(static CURRENT: CancelContext = CancelContext::NONE);
 thread_cell!(
-    /// On a worker, the frame of its pool.
-    static ROOT: Context = Context::NONE
+    /// On a worker, the link of its pool.
+    static ROOT: CancelContext = CancelContext::NONE
 );
 
-impl Context {
+impl CancelContext {
     pub(crate) const NONE: Self = Self(std::ptr::null());
 
     /// That of the code which is running on this thread. It is valid until the caller returns.
@@ -73,7 +73,7 @@ impl Context {
     /// The function that called `current` for it does not return or unwind before this does.
     #[inline(always)]
     pub(crate) unsafe fn run<R>(self, code: impl FnOnce() -> R) -> R {
-        struct Restore(Context);
+        struct Restore(CancelContext);
         impl Drop for Restore {
             #[inline]
             fn drop(&mut self) {
@@ -88,7 +88,7 @@ impl Context {
     ///
     /// # Safety
     /// As `run`.
-    pub(crate) unsafe fn includes(self, source: &dyn Source) -> bool {
+    pub(crate) unsafe fn includes(self, source: &dyn CancelSource) -> bool {
         Chain(self).sources().any(|other| std::ptr::addr_eq(other, source))
     }
 
@@ -102,19 +102,19 @@ impl Context {
 }
 
 /// A context that is valid for as long as this is used.
-struct Chain(Context);
+struct Chain(CancelContext);
 
 impl Chain {
-    fn sources(&self) -> impl Iterator<Item = &dyn Source> {
-        // SAFETY: a frame outlives those that name it as their parent.
-        let frame = |context: Context| unsafe { context.0.as_ref() };
-        std::iter::successors(frame(self.0), move |child| frame(child.parent)).map(|frame| frame.source)
+    fn sources(&self) -> impl Iterator<Item = &dyn CancelSource> {
+        // SAFETY: a link outlives those that name it as their parent.
+        let link = |context: CancelContext| unsafe { context.0.as_ref() };
+        std::iter::successors(link(self.0), move |child| link(child.parent)).map(|link| link.source)
     }
 }
 
-impl Source for Chain {
+impl CancelSource for Chain {
     fn is_cancelled(&self) -> bool {
-        self.sources().any(Source::is_cancelled)
+        self.sources().any(CancelSource::is_cancelled)
     }
 
     fn watch(&self, watcher: &Weak<dyn Watcher>) {
@@ -134,18 +134,18 @@ pub(crate) fn find_callback(is_wanted: impl Fn(Callback) -> bool) -> Option<Call
 
 /// Runs `code`, which `source` can cancel too.
 #[inline(always)]
-pub(crate) fn under<R>(source: &dyn Source, code: impl FnOnce() -> R) -> R {
-    let frame = Frame { source, parent: CURRENT.get() };
-    // SAFETY: the frame outlives the call.
-    unsafe { Context(std::ptr::from_ref(&frame).cast()).run(code) }
+pub(crate) fn under<R>(source: &dyn CancelSource, code: impl FnOnce() -> R) -> R {
+    let link = ChainLink { source, parent: CURRENT.get() };
+    // SAFETY: the link outlives the call.
+    unsafe { CancelContext(std::ptr::from_ref(&link).cast()).run(code) }
 }
 
 /// Runs a worker of `pool`.
-pub(crate) fn as_worker(pool: &dyn Source, work: impl FnOnce()) {
+pub(crate) fn as_worker(pool: &dyn CancelSource, work: impl FnOnce()) {
     struct Leave;
     impl Drop for Leave {
         fn drop(&mut self) {
-            ROOT.set(Context::NONE);
+            ROOT.set(CancelContext::NONE);
         }
     }
     under(pool, || {
@@ -174,7 +174,7 @@ pub(crate) fn is_cancelled() -> bool {
 /// Returns true if the running code is `under` this source, whose callback therefore cannot end before it does.
 pub(crate) fn is_under(source: &Flag) -> bool {
     // SAFETY: it is the caller's own.
-    unsafe { Context::current().includes(source) }
+    unsafe { CancelContext::current().includes(source) }
 }
 
 /// Notifies `watcher`, perhaps more than once, when `is_cancelled` becomes true for the running callback.
@@ -265,7 +265,7 @@ impl Watcher for Flag {
     }
 }
 
-impl Source for Flag {
+impl CancelSource for Flag {
     #[inline]
     fn is_cancelled(&self) -> bool {
         self.is_set.load(Acquire)

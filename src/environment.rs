@@ -4,7 +4,7 @@ use crate::error::Refused;
 use crate::group::CleanupGroup;
 use crate::object::one_off::{self, Queued};
 use crate::object::{GroupQueue, Instance, Limit, Settings};
-use crate::scheduler::{Admitted, Order, Priority, Slot};
+use crate::scheduler::{Admitted, Order, Priority, QueueSlot};
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
@@ -231,7 +231,12 @@ impl Environment {
     }
 
     #[inline]
-    fn queue(&self, admitted: Admitted<'_>, slot: Option<Slot>, callback: impl FnOnce(&Instance<'_>) + Send + 'static) {
+    fn queue(
+        &self,
+        admitted: Admitted<'_>,
+        slot: Option<QueueSlot>,
+        callback: impl FnOnce(&Instance<'_>) + Send + 'static,
+    ) {
         let origin = crate::trace::Origin::here();
         let callback = move |instance: &Instance<'_>| {
             drop(slot);

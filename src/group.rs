@@ -119,7 +119,7 @@ impl CleanupGroup {
 
     /// Like [`drain`](Self::drain), but it ends accepts and idle reads instead of waiting for them, and
     /// [cancels](Self::cancel) what is left at the deadline. Like any cancel, that still waits for running callbacks.
-    /// Returns false if something was left.
+    /// Returns false if anything was cancelled, by this call or another.
     ///
     /// A connection is idle if nothing has come in since its last write, so handlers and their replies finish. Reads on
     /// a connection that this side opened, or that has been split, are left alone. It holds for the group's

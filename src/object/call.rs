@@ -4,7 +4,7 @@
 
 use super::instance::{Action, Running};
 use super::{AnyRef, Instance, Members, Settings};
-use crate::cancel::{self, Callback, Source, Watcher};
+use crate::cancel::{self, Callback, CancelSource, Watcher};
 use crate::scheduler::Scheduler;
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -32,7 +32,7 @@ impl Membership<'_> {
     }
 }
 
-impl Source for Membership<'_> {
+impl CancelSource for Membership<'_> {
     fn is_cancelled(&self) -> bool {
         match self.associated() {
             Some(object) => object.is_cancelling(),

@@ -7,7 +7,7 @@ use super::state::{Snapshot, has_passed};
 use super::{AnyRef, Reason};
 use crate::cancel::find_callback;
 use crate::error::Error;
-use crate::scheduler::{Payload, blocking, is_polling};
+use crate::scheduler::{PanicPayload, blocking, is_polling};
 use crate::sys::sync::{parking, spin_before_join};
 use std::sync::atomic::Ordering::*;
 use std::time::Instant;
@@ -111,7 +111,7 @@ impl AnyRef {
                 call.invoke(&(), |instance| finalizer(instance));
             }
             // SAFETY: `closure_users` reaches zero once, when no callback is running or can start.
-            scheduler.guard(|| unsafe { (self.header().vtable().drop_closure)(self) });
+            scheduler.catch_panic(|| unsafe { (self.header().vtable().drop_closure)(self) });
         });
         self.take_panic();
         if let Some(group) = &settings.group {
@@ -121,7 +121,7 @@ impl AnyRef {
 
     /// Runs user code that cannot wait for the object or its group, any more than a callback can.
     pub(super) fn as_callback(&self, code: impl FnOnce()) {
-        Call::new(self.settings(), Some(self)).enter(|| self.scheduler().guard(code));
+        Call::new(self.settings(), Some(self)).enter(|| self.scheduler().catch_panic(code));
     }
 
     /// Forgets the callbacks that are owed.
@@ -196,7 +196,7 @@ impl AnyRef {
         self.report_panic()
     }
 
-    pub(super) fn note_panic(&self, payload: &Payload) {
+    pub(super) fn note_panic(&self, payload: &PanicPayload) {
         let message = crate::error::panic_message(&**payload);
         let mut panics = self.settings().panics().lock();
         panics.entry(self.id()).or_insert(message);

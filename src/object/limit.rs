@@ -3,7 +3,7 @@
 use super::group_queue::Closure;
 use super::queue::{self, HasQueue, PayloadQueue, Queue};
 use super::{Kind, Owner, Ref, Settings};
-use crate::cancel::{Source, Watcher};
+use crate::cancel::{CancelSource, Watcher};
 use crate::scheduler::{Admitted, Handle, Job, Priority, report_panic};
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -52,7 +52,7 @@ impl Limit {
             _ = holding(**cx, || catch_unwind(AssertUnwindSafe(|| job.call(&cx.plain()))).map_err(report_panic));
         });
         let limit = Arc::new(Self(Owner::from_ref(object)));
-        Source::watch(&**scheduler, &(Arc::downgrade(&limit) as _));
+        CancelSource::watch(&**scheduler, &(Arc::downgrade(&limit) as _));
         limit
     }
 

@@ -3,7 +3,7 @@
 use super::call::Call;
 use super::{AnyRef, Count, Counted, Instance, Kind, Owner, Ref, Settings};
 use crate::error::{Error, Refused};
-use crate::scheduler::{Order, Priority, Scheduler, Slot};
+use crate::scheduler::{Order, Priority, QueueSlot, Scheduler};
 use crate::sys::sync::SpinLock;
 use crate::trace::carry;
 use std::sync::Arc;
@@ -81,7 +81,7 @@ pub(crate) fn refuse() -> ! {
 
 /// Makes a job give its slot back as it starts.
 #[inline]
-pub(crate) fn holding(slot: Option<Slot>, job: impl FnOnce() + Send + 'static) -> impl FnOnce() + Send + 'static {
+pub(crate) fn holding(slot: Option<QueueSlot>, job: impl FnOnce() + Send + 'static) -> impl FnOnce() + Send + 'static {
     move || {
         drop(slot);
         job();

@@ -176,7 +176,8 @@ impl<K: Counted> Backlog<K> for Count {
         call.enter(|| {
             loop {
                 // The kind's own part can drop a user's value.
-                any.scheduler().guard(|| K::run(object, |payload| call.invoke(&*handle, |cx| closure(cx, payload))));
+                any.scheduler()
+                    .catch_panic(|| K::run(object, |payload| call.invoke(&*handle, |cx| closure(cx, payload))));
                 let batch = batch.as_mut().filter(|_| call.is_associated());
                 if batch.and_then(|batch| batch.next(|| claim_next(any).then_some(()))).is_none() {
                     break;

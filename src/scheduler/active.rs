@@ -26,7 +26,7 @@ struct Entry {
 }
 
 /// One queue, as the monitor sees it.
-pub(super) struct Backlog {
+pub(super) struct QueueSample {
     pub(super) len: u64,
     /// Jobs that have left it since the last look.
     pub(super) taken: u64,
@@ -81,13 +81,13 @@ impl ActiveQueues {
     }
 
     /// Visits each queue that holds a job.
-    pub(super) fn for_each_backlog(&self, now: Instant, mut visit: impl FnMut(&Arc<RunQueue>, Backlog)) {
+    pub(super) fn for_each_backlog(&self, now: Instant, mut visit: impl FnMut(&Arc<RunQueue>, QueueSample)) {
         for Entry { queue, head } in self.entries.lock().iter_mut() {
             let (len, position) = (queue.len(), queue.taken());
             let taken = head.map_or(0, |(before, _)| position - before);
             *head = head.filter(|_| taken == 0 && len > 0);
             if len > 0 {
-                visit(queue, Backlog { len, taken, age: now - head.get_or_insert((position, now)).1 });
+                visit(queue, QueueSample { len, taken, age: now - head.get_or_insert((position, now)).1 });
             }
         }
     }

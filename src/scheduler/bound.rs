@@ -36,25 +36,25 @@ impl State {
 }
 
 /// One queued callback's share of the limit. Drop it as the callback starts.
-pub(crate) struct Slot(Arc<Bound>);
+pub(crate) struct QueueSlot(Arc<Bound>);
 
 impl Bound {
     pub(super) fn new(limit: usize) -> Result<Arc<Self>> {
         if limit == 0 { Err(Error::ZeroQueue) } else { Ok(Arc::new(Self { limit, state: Mutex::default() })) }
     }
 
-    pub(super) fn try_acquire(self: &Arc<Self>) -> Result<Slot> {
+    pub(super) fn try_acquire(self: &Arc<Self>) -> Result<QueueSlot> {
         let mut state = self.state.lock();
         if state.queued >= self.limit {
             return Err(Error::QueueFull { limit: self.limit });
         }
         state.queued += 1;
-        Ok(Slot(self.clone()))
+        Ok(QueueSlot(self.clone()))
     }
 
     /// Waits for room in `pool`, unless that could deadlock or the job is about to be refused.
     #[cold]
-    pub(super) fn acquire(self: &Arc<Self>, pool: &Scheduler) -> Slot {
+    pub(super) fn acquire(self: &Arc<Self>, pool: &Scheduler) -> QueueSlot {
         self.try_acquire().unwrap_or_else(|_| {
             let edge = with_current(|own| Edge::add(own, pool));
             let (parker, mut state) = (Arc::new(Parker::default()), self.state.lock());
@@ -65,7 +65,7 @@ impl Bound {
                 drop(state);
                 blocking(|| parker.park(None));
             }
-            Slot(self.clone())
+            QueueSlot(self.clone())
         })
     }
 
@@ -76,10 +76,10 @@ impl Bound {
         state.queued += waiters.len();
         state.is_shut = true;
         drop(state);
-        waiters.into_values().for_each(|waiter| pool.guard(|| waiter.wake()));
+        waiters.into_values().for_each(|waiter| pool.catch_panic(|| waiter.wake()));
     }
 
-    pub(super) async fn acquire_async(self: &Arc<Self>) -> Slot {
+    pub(super) async fn acquire_async(self: &Arc<Self>) -> QueueSlot {
         let mut waiter = Waiter { bound: self, ticket: None };
         std::future::poll_fn(|context| waiter.poll(context)).await
     }
@@ -92,7 +92,7 @@ struct Waiter<'a> {
 }
 
 impl Waiter<'_> {
-    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Slot> {
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<QueueSlot> {
         // A waker's clone and drop are user code, so both happen outside the lock.
         let mut waker = context.waker().clone();
         let mut state = self.bound.state.lock();
@@ -109,19 +109,19 @@ impl Waiter<'_> {
             }
             Some(None) => self.ticket = None,
         }
-        Poll::Ready(Slot(self.bound.clone()))
+        Poll::Ready(QueueSlot(self.bound.clone()))
     }
 }
 
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
         if let Some(None) = self.ticket.map(|ticket| self.bound.state.lock().waiters.remove(&ticket)) {
-            drop(Slot(self.bound.clone()));
+            drop(QueueSlot(self.bound.clone()));
         }
     }
 }
 
-impl Drop for Slot {
+impl Drop for QueueSlot {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
         let heir = if state.queued == self.0.limit { state.waiters.pop_first() } else { None };

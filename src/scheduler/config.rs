@@ -61,7 +61,7 @@ impl std::fmt::Display for Stall {
     }
 }
 
-pub(crate) type Payload = Box<dyn Any + Send>;
+pub(crate) type PanicPayload = Box<dyn Any + Send>;
 type StallHandler = Arc<dyn Fn(&Stall) + Send + Sync>;
 type Hook = Option<Arc<dyn Fn() + Send + Sync>>;
 
@@ -82,7 +82,7 @@ pub(crate) struct Config {
     pub(crate) on_stall: Option<StallHandler>,
     pub(crate) on_thread_start: Hook,
     pub(crate) on_thread_stop: Hook,
-    pub(crate) on_panic: Option<Arc<dyn Fn(Payload) + Send + Sync>>,
+    pub(crate) on_panic: Option<Arc<dyn Fn(PanicPayload) + Send + Sync>>,
 }
 
 impl Default for Config {

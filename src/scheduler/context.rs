@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::workers::WorkerStats;
-use super::{Payload, Priority, Scheduler, driver};
+use super::{PanicPayload, Priority, Scheduler, driver};
 use crate::sys::stack_pointer;
 use crate::sys::sync::thread_cell;
 use std::cell::Cell;
@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The part of a worker that its callbacks reach.
-pub(super) struct Context<'a> {
+pub(super) struct WorkerContext<'a> {
     pub(super) scheduler: &'a Scheduler,
     pub(super) stats: Arc<WorkerStats>,
     pub(super) is_persistent: Cell<bool>,
@@ -23,7 +23,7 @@ pub(super) struct Context<'a> {
     stack_middle: usize,
 }
 
-thread_cell!(static WORKER: *const Context<'static> = std::ptr::null());
+thread_cell!(static WORKER: *const WorkerContext<'static> = std::ptr::null());
 thread_cell!(
     /// The pool for which this thread monitors or makes system calls.
     static SERVICE: *const Scheduler = std::ptr::null()
@@ -31,7 +31,7 @@ thread_cell!(
 
 /// Keep the result only on the stack, within the call that asked for it.
 #[inline]
-fn worker() -> Option<&'static Context<'static>> {
+fn worker() -> Option<&'static WorkerContext<'static>> {
     // SAFETY: it is set only while `enter` is further up this thread's stack, or by `adopt`. A context is not `Sync`.
     unsafe { WORKER.get().as_ref() }.filter(|context| !context.scheduler.generation.is_inherited())
 }
@@ -60,10 +60,10 @@ pub(super) fn as_service(scheduler: &Scheduler, body: impl FnOnce()) {
 
 /// Gives the calling thread a context for good.
 pub(super) fn adopt(scheduler: &'static Scheduler) {
-    WORKER.set(Box::leak(Box::new(Context::new(scheduler, 0))));
+    WORKER.set(Box::leak(Box::new(WorkerContext::new(scheduler, 0))));
 }
 
-impl<'a> Context<'a> {
+impl<'a> WorkerContext<'a> {
     pub(super) fn new(scheduler: &'a Scheduler, stack_size: usize) -> Self {
         Self {
             scheduler,
@@ -116,7 +116,7 @@ impl<'a> Context<'a> {
 /// # Ok::<(), threadwell::Error>(())
 /// ```
 pub fn blocking<R>(wait: impl FnOnce() -> R) -> R {
-    struct Reclaim(&'static Context<'static>);
+    struct Reclaim(&'static WorkerContext<'static>);
     impl Drop for Reclaim {
         fn drop(&mut self) {
             self.0.reclaim_permit();
@@ -173,7 +173,7 @@ pub(crate) fn is_polling() -> bool {
 }
 
 /// Hands a panic to the current worker's pool.
-pub(crate) fn report_panic(payload: Payload) {
+pub(crate) fn report_panic(payload: PanicPayload) {
     if let Some(context) = worker() {
         context.scheduler.report_panic(payload);
     }
@@ -209,7 +209,7 @@ pub(crate) fn persist() {
 
 /// Lets a job run several callbacks in a row, for as long as nothing else has a better claim on the worker.
 pub(crate) struct Batch {
-    context: &'static Context<'static>,
+    context: &'static WorkerContext<'static>,
     left: u32,
 }
 
@@ -225,7 +225,7 @@ impl Batch {
     /// Returns what `claim` finds, if the batch may go on.
     #[inline]
     pub(crate) fn next<T>(&mut self, claim: impl FnOnce() -> Option<T>) -> Option<T> {
-        let Context { scheduler, stats, view, .. } = self.context;
+        let WorkerContext { scheduler, stats, view, .. } = self.context;
         self.left -= 1;
         let goes_on = self.left > 0
             && stats.has_permit.load(Relaxed)

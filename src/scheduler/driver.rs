@@ -51,7 +51,7 @@ struct Ownership {
 }
 
 /// The right to poll. After dropping it, see to it that the driver is not left unattended.
-pub(super) struct Owned<'a>(&'a Driver);
+pub(super) struct DriverGuard<'a>(&'a Driver);
 
 impl Driver {
     pub(super) fn new(io: Arc<Reactor>) -> Self {
@@ -96,17 +96,17 @@ impl Driver {
     }
 
     #[inline]
-    fn try_own(&self, manner: u8) -> Option<Owned<'_>> {
+    fn try_own(&self, manner: u8) -> Option<DriverGuard<'_>> {
         let state = &self.ownership.state;
-        // Pairs with the Release in the drop of `Owned`.
+        // Pairs with the Release in the drop of `DriverGuard`.
         (self.is_armed()
             && state.load(Relaxed) == FREE
             && state.compare_exchange(FREE, manner, Acquire, Relaxed).is_ok())
-        .then(|| Owned(self))
+        .then(|| DriverGuard(self))
     }
 
     /// Fails if nothing is armed, or another thread owns the driver.
-    pub(super) fn try_own_to_sleep(&self) -> Option<Owned<'_>> {
+    pub(super) fn try_own_to_sleep(&self) -> Option<DriverGuard<'_>> {
         self.try_own(SLEEPING)
     }
 
@@ -126,7 +126,7 @@ impl Driver {
     }
 }
 
-impl Owned<'_> {
+impl DriverGuard<'_> {
     /// Sleeps for `limit` at most, and posts what is due. Those jobs wake nobody: the caller must look for them.
     pub(super) fn poll(&self, limit: Duration) {
         let Driver { timers, io, ownership, .. } = self.0;
@@ -150,7 +150,7 @@ impl Owned<'_> {
     }
 }
 
-impl Drop for Owned<'_> {
+impl Drop for DriverGuard<'_> {
     fn drop(&mut self) {
         self.0.ownership.state.store(FREE, Release);
         fence(SeqCst);

@@ -1,18 +1,18 @@
 //! Which workers are awake, and why no wake-up is lost.
 //!
 //! A worker is *awake* while it holds a permit, and a *searcher* while it is awake with no job. A queued job is always
-//! somebody's obligation: a searcher's, the watching monitor's, or that of a thread which is about to call `notify`.
+//! somebody's obligation: a searcher's, the ticking monitor's, or that of a thread which is about to call `notify`.
 //!
-//! 1. A submitter pushes its job, fences, and reads `word`. Unless that shows a searcher, or a watching monitor and no
+//! 1. A submitter pushes its job, fences, and reads `word`. Unless that shows a searcher, or a ticking monitor and no
 //!    free permit, it calls `Scheduler::notify`.
 //! 2. A thread that gives up the obligation changes `word`, fences, and reads the queues. It calls `notify` if it sees
 //!    a job, or for a searcher that is taking one, a second job.
 //!
 //! One fence comes first, so one of the two sees the other. Step 2 follows `end_search`, `park`, `time_out`,
-//! `release_permit`, `spawn_failed` and `end_watch`.
+//! `release_permit`, `spawn_failed` and `end_ticking`.
 //!
 //! While jobs stream through by the thousand, the monitor sets `UNFENCED`, and submitters leave out their fence. A
-//! wake-up that this misses waits for the next tick. Before the watch ends, `barrier::heavy` stands in for those fences.
+//! wake-up that this misses waits for the next tick. Before the ticking ends, `barrier::heavy` stands in for those fences.
 //!
 //! The counts behind the flags are under a mutex, which nothing takes while the pool is busy.
 
@@ -37,8 +37,8 @@ const EAGER: u64 = 1 << 34;
 /// The pool has as many threads as it may.
 const AT_MAXIMUM: u64 = 1 << 35;
 /// The monitor is ticking.
-const WATCHED: u64 = 1 << 36;
-/// Submitters need no fence. Set only while `WATCHED` is.
+const TICKING: u64 = 1 << 36;
+/// Submitters need no fence. Set only while `TICKING` is.
 const UNFENCED: u64 = 1 << 37;
 /// From this bit up: the permits less the workers that are awake, with a sign.
 const FREE_PERMITS: u32 = 40;
@@ -56,7 +56,7 @@ pub(super) enum Need {
 pub(super) enum Command {
     Search,
     /// Run this starved queue's jobs and no others. The worker is awake beyond the permits.
-    Serve(Arc<RunQueue>),
+    RunStarved(Arc<RunQueue>),
     Retire,
 }
 
@@ -94,8 +94,8 @@ pub(super) struct Counts {
     pub(super) max_busy: Option<usize>,
     /// Nobody can submit any more, so a worker with nothing to do retires.
     pub(super) stopping: bool,
-    /// For each class, the workers under `Command::Serve`.
-    pub(super) serving: [usize; Class::ALL.len()],
+    /// For each class, the workers under `Command::RunStarved`.
+    pub(super) starved_runs: [usize; Class::ALL.len()],
     /// Woken newest first, so that spare threads time out.
     parked: Vec<Arc<ParkSlot>>,
     /// Woken last, so that timers and I/O stay polled.
@@ -175,7 +175,7 @@ impl Idle {
     #[inline]
     pub(super) fn need(&self) -> Need {
         let word = self.word.load(Relaxed);
-        if word & ALL_SEARCHERS != 0 || word & (CAN_WAKE | WATCHED) == WATCHED {
+        if word & ALL_SEARCHERS != 0 || word & (CAN_WAKE | TICKING) == TICKING {
             Need::Nothing
         } else if word & CAN_WAKE != 0 {
             Need::Worker
@@ -208,7 +208,7 @@ impl Idle {
     #[inline]
     pub(super) fn needs_submitter(&self) -> bool {
         let word = self.word.load(Relaxed);
-        word & EAGER != 0 || word & ALL_SEARCHERS == 0 && word & (CAN_WAKE | WATCHED) != WATCHED
+        word & EAGER != 0 || word & ALL_SEARCHERS == 0 && word & (CAN_WAKE | TICKING) != TICKING
     }
 
     /// Below zero while there is a surplus.
@@ -270,7 +270,7 @@ impl Idle {
         let (searchers, result) = change(&mut counts);
         counts.permits = counts.permits.max(counts.capacity());
         let next = |word: u64| {
-            Some((word & (ALL_SEARCHERS | WATCHED | UNFENCED) | counts.flags()).wrapping_add_signed(searchers))
+            Some((word & (ALL_SEARCHERS | TICKING | UNFENCED) | counts.flags()).wrapping_add_signed(searchers))
         };
         _ = self.word.fetch_update(Relaxed, Relaxed, next);
         drop(counts);
@@ -321,19 +321,19 @@ impl Idle {
         })
     }
 
-    /// Wakes a worker beyond the permits. It calls `end_serving` when it is done.
-    pub(super) fn wake_to_serve(&self, queue: Arc<RunQueue>) -> Option<Wakeup> {
+    /// Wakes a worker beyond the permits. It calls `end_starved_run` when it is done.
+    pub(super) fn wake_for_starved(&self, queue: Arc<RunQueue>) -> Option<Wakeup> {
         self.update(|counts| {
             let wake = counts.has_spare_thread().then(|| {
-                counts.serving[queue.class as usize] += 1;
-                counts.wake(Command::Serve(queue))
+                counts.starved_runs[queue.class as usize] += 1;
+                counts.wake(Command::RunStarved(queue))
             });
             (0, wake)
         })
     }
 
-    pub(super) fn end_serving(&self, class: Class) {
-        self.counts.lock().serving[class as usize] -= 1;
+    pub(super) fn end_starved_run(&self, class: Class) {
+        self.counts.lock().starved_runs[class as usize] -= 1;
     }
 
     /// Counts a new worker, as a searcher, if there are fewer than `wanted`. Returns true if it did.
@@ -352,8 +352,8 @@ impl Idle {
             counts.threads -= 1;
             counts.spawn_failed = true;
             counts.return_permit();
-            let Command::Serve(queue) = command else { return (-1, ()) };
-            counts.serving[queue.class as usize] -= 1;
+            let Command::RunStarved(queue) = command else { return (-1, ()) };
+            counts.starved_runs[queue.class as usize] -= 1;
             (0, ())
         });
     }
@@ -435,12 +435,12 @@ impl Idle {
 
     /// Returns true for the one caller that must set the monitor ticking.
     #[inline]
-    pub(super) fn begin_watch(&self) -> bool {
-        !self.has(WATCHED) && self.word.fetch_or(WATCHED, Relaxed) & WATCHED == 0
+    pub(super) fn begin_ticking(&self) -> bool {
+        !self.has(TICKING) && self.word.fetch_or(TICKING, Relaxed) & TICKING == 0
     }
 
-    pub(super) fn end_watch(&self) {
-        self.word.fetch_and(!WATCHED, Relaxed);
+    pub(super) fn end_ticking(&self) {
+        self.word.fetch_and(!TICKING, Relaxed);
         fence(SeqCst);
     }
 }

@@ -60,12 +60,12 @@ type LocalPtr = NonNull<CachePadded<Local>>;
 const NOWHERE: (u64, LocalPtr) = (0, NonNull::dangling());
 
 /// Owns a `Local` by pointer, since its thread uses it while the table moves this about.
-struct Owned(LocalPtr);
+struct OwnedLocal(LocalPtr);
 
 // SAFETY: other threads only read `guards` and drop it, and `Local` is `Send`.
-unsafe impl Send for Owned {}
+unsafe impl Send for OwnedLocal {}
 
-impl Drop for Owned {
+impl Drop for OwnedLocal {
     fn drop(&mut self) {
         // SAFETY: it was boxed in `Locals::find`. Its thread has ended, or its pool has and nobody can ask for it.
         drop(unsafe { Box::from_raw(self.0.as_ptr()) });
@@ -74,7 +74,7 @@ impl Drop for Owned {
 
 /// Those of the threads that are not the pool's workers, by address.
 #[derive(Default)]
-struct Table(Mutex<HashMap<usize, Owned, FixedState>>, Generation);
+struct Table(Mutex<HashMap<usize, OwnedLocal, FixedState>>, Generation);
 
 /// One pool's.
 pub(super) struct Locals {
@@ -184,7 +184,7 @@ impl Locals {
                 visited.retain(|_, (_, table)| table.strong_count() > 0);
             }
             let local = NonNull::from(Box::leak(Box::new(CachePadded::new(Local::new(false)))));
-            self.table.0.lock().insert(local.addr().get(), Owned(local));
+            self.table.0.lock().insert(local.addr().get(), OwnedLocal(local));
             visited.insert(self.id, (local, Arc::downgrade(&self.table)));
             local
         });

@@ -49,7 +49,7 @@ impl Scheduler {
     /// Runs or `discard`s a queued job. Returns false if there is none.
     pub(crate) fn take_job(&self, discard: bool) -> bool {
         let queues = self.queues.select(|_| true);
-        let job = queues.iter().find_map(|queue| Take::insist(|| queue.take_oldest()));
+        let job = queues.iter().find_map(|queue| Take::retry(|| queue.take_oldest()));
         job.map(|job| if discard { drop(job) } else { job.run() }).is_some()
     }
 }
@@ -89,7 +89,7 @@ fn submit_flag(pool: &Scheduler) -> Flag {
 }
 
 fn is_watched(pool: &Scheduler) -> bool {
-    !pool.idle.begin_watch()
+    !pool.idle.begin_ticking()
 }
 
 #[test]
@@ -134,17 +134,17 @@ fn a_worker_that_blocks_hands_on_its_permit() {
 }
 
 #[test]
-fn the_monitor_does_not_stop_watching_while_a_job_waits() {
+fn the_monitor_does_not_stop_ticking_while_a_job_waits() {
     model_with(3, config(2), |pool| {
         let (started, release) = (Flag::default(), Flag::default());
         let (start, released) = (started.setter(), release.clone());
         prepare(|| {
             submit(pool, move || (start(), released.wait()).1);
             started.wait();
-            assert!(pool.watch());
+            assert!(pool.ensure_ticking());
         });
         let theirs = pool.clone();
-        let monitor = thread::spawn(move || monitor::try_end_watch(&theirs));
+        let monitor = thread::spawn(move || monitor::try_end_ticking(&theirs));
         submit(pool, || ());
         monitor.join().unwrap();
         assert!(is_watched(pool));

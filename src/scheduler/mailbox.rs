@@ -79,5 +79,5 @@ pub(super) fn park_slot() -> Option<Arc<ParkSlot>> {
 /// Returns false if the calling thread has no such job.
 pub(crate) fn run_one() -> bool {
     let job = with_own(|own| own.jobs.lock().pop_front()).flatten();
-    job.and_then(|job| with_current(|pool| pool.run_unrelated(|| pool.guard(job)))).is_some()
+    job.and_then(|job| with_current(|pool| pool.run_unrelated(|| pool.catch_panic(job)))).is_some()
 }

@@ -10,6 +10,7 @@ mod config;
 mod context;
 mod convoy;
 mod driver;
+mod fence_elision;
 mod fork;
 mod futures;
 mod gate;
@@ -31,15 +32,14 @@ mod registry;
 mod report;
 mod short_blocks;
 mod shutdown;
-mod stream;
 mod submit;
 mod threads;
 mod worker;
 mod workers;
 mod yielding;
 
-pub(crate) use bound::Slot;
-pub(crate) use config::{Config, Payload};
+pub(crate) use bound::QueueSlot;
+pub(crate) use config::{Config, PanicPayload};
 pub use config::{Priority, Stall, THREAD_LIMIT};
 pub(crate) use context::{
     Batch, count_callback, count_no_callback, is_polling, joining, may_nest, persist, report_panic, run_long,
@@ -101,7 +101,7 @@ pub(crate) struct Scheduler {
 }
 
 /// What the workers are doing.
-pub(crate) struct Snapshot {
+pub(crate) struct WorkerCounts {
     pub(crate) running: usize,
     pub(crate) blocked: usize,
     pub(crate) idle: usize,
@@ -176,7 +176,7 @@ impl Scheduler {
         self.idle.is_at_maximum()
     }
 
-    pub(crate) fn snapshot(&self) -> Snapshot {
+    pub(crate) fn snapshot(&self) -> WorkerCounts {
         let found_blocked = self.workers.count_blocked(|stats| stats.has_permit.load(Relaxed));
         let counts = self.idle.counts();
         let (threads, awake, parked) = (counts.threads, counts.awake, counts.parked());
@@ -185,7 +185,7 @@ impl Scheduler {
         let (running, idle) = ((awake - searching).saturating_sub(found_blocked), parked + searching);
         // Those neither awake nor parked have said that they block.
         let blocked = threads.saturating_sub(running + idle);
-        Snapshot { running, blocked, idle, queued: self.queues.jobs(), completed: self.workers.completed() }
+        WorkerCounts { running, blocked, idle, queued: self.queues.jobs(), completed: self.workers.completed() }
     }
 
     pub(crate) fn downgrade(&self) -> Weak<Self> {
@@ -224,7 +224,7 @@ impl Scheduler {
         }
         // A worker will be back soon, as a rule. Waking a second for each timer that it sets would be waste.
         if self.locals.of_worker().is_some() {
-            self.watch();
+            self.ensure_ticking();
         } else if let Some(_admitted) = self.admit_completion() {
             self.notify();
         }
@@ -232,16 +232,16 @@ impl Scheduler {
 
     /// Before a worker turns to a job, which may take any time.
     #[inline]
-    fn watch_driver(&self) {
+    fn monitor_driver(&self) {
         if self.driver.is_unattended() {
-            self.watch();
+            self.ensure_ticking();
         }
     }
 
     /// Makes sure that the monitor is ticking. Returns false if there is none and none can be created.
     #[inline]
-    fn watch(&self) -> bool {
-        !self.idle.begin_watch() || self.monitor.call(self)
+    fn ensure_ticking(&self) -> bool {
+        !self.idle.begin_ticking() || self.monitor.call(self)
     }
 
     /// For a job that the caller has seen queued: wakes a worker if a permit is free, and otherwise the monitor.
@@ -250,13 +250,13 @@ impl Scheduler {
             match self.idle.need() {
                 Need::Nothing => return,
                 Need::Monitor => {
-                    self.watch();
+                    self.ensure_ticking();
                     return;
                 }
                 Need::Worker => {}
             }
             let Some(wakeup) = self.idle.wake_searcher(1) else { continue };
-            if self.wake(wakeup).is_ok() || self.watch() || self.idle.counts().threads > 0 {
+            if self.wake(wakeup).is_ok() || self.ensure_ticking() || self.idle.counts().threads > 0 {
                 return;
             }
             // With no thread at all, only this one can see to it that the job is not lost.
@@ -336,19 +336,19 @@ impl Scheduler {
 
     #[inline(always)]
     fn run_or_discard(&self, job: queue::Taken<'_>) {
-        self.guard(|| if self.is_discarding() { drop(job) } else { job.run() });
+        self.catch_panic(|| if self.is_discarding() { drop(job) } else { job.run() });
     }
 
     /// Runs user code. A panic goes to the pool's handler.
     #[inline]
-    pub(crate) fn guard(&self, code: impl FnOnce()) {
+    pub(crate) fn catch_panic(&self, code: impl FnOnce()) {
         if let Err(payload) = catch_unwind(AssertUnwindSafe(code)) {
             self.report_panic(payload);
         }
     }
 
     #[cold]
-    pub(crate) fn report_panic(&self, payload: Payload) {
+    pub(crate) fn report_panic(&self, payload: PanicPayload) {
         let handle = || if let Some(handler) = &self.config.on_panic { handler(payload) } else { drop(payload) };
         // The handler can panic, and so can dropping a payload: even that of the second panic.
         if let Err(second) = catch_unwind(AssertUnwindSafe(handle))

@@ -1,15 +1,15 @@
 //! The monitor: a thread that runs no callback, and steps in when the workers may be stuck.
 //!
-//! It *watches*, ticking, while jobs wait with no permit free, while the driver is armed and nobody sleeps in it, and
+//! It ticks while jobs wait with no permit free, while the driver is armed and nobody sleeps in it, and
 //! while threads are forking.
 
-use super::active::Backlog;
+use super::active::QueueSample;
 use super::context::as_service;
+use super::fence_elision::FenceElision;
 use super::idle::Need;
 use super::policy::{LONG_QUEUE, Policy, SHORTEST_TICK, Sample};
 use super::queue::{Class, RunQueue, Take};
 use super::report::Starvation;
-use super::stream::Stream;
 use super::workers::Sampler;
 use super::{RETRY, Scheduler};
 use crate::sys::sync::atomic::{AtomicBool, Ordering::*, fence};
@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 
 /// Between ticks, unless the policy asks for less or no thread can be added.
 const TICK: Duration = Duration::from_millis(1);
-/// Ticks that find the driver attended before the watch ends. Starting one delays a callback (benchmark `timer-periodic`).
+/// Ticks that find the driver attended before the ticking ends. Starting one delays a callback (benchmark `timer-periodic`).
 const QUIET_TICKS: u32 = 3;
 /// Ticks between sweeps of the queues, which a pool that never parks would otherwise go without.
 const SWEEP_EVERY: usize = 64;
@@ -68,7 +68,7 @@ impl Monitor {
         }
     }
 
-    /// For the caller that has begun a watch. Returns false if there is no thread and none can be created.
+    /// For the caller that has set `TICKING`. Returns false if there is no thread and none can be created.
     #[cold]
     pub(super) fn call(&self, scheduler: &Scheduler) -> bool {
         let is_alive = self.start(scheduler, true);
@@ -98,7 +98,7 @@ impl Monitor {
             if !*is_called || retries == 0 {
                 self.thread.store(if *is_called { REFUSED } else { ABSENT }, Relaxed);
                 if std::mem::take(&mut *is_called) {
-                    scheduler.idle.end_watch();
+                    scheduler.idle.end_ticking();
                 }
                 return false;
             }
@@ -114,7 +114,7 @@ impl Monitor {
             return;
         }
         self.parker.unpark();
-        // Pairs with the fence in `Watch::run`.
+        // Pairs with the fence in `Ticker::run`.
         fence(SeqCst);
         if self.is_in_driver.load(Relaxed) {
             scheduler.driver.io.wake();
@@ -129,7 +129,7 @@ impl Monitor {
             let mut is_called = self.is_called.lock();
             if std::mem::take(&mut *is_called) {
                 drop(is_called);
-                Watch::new(scheduler).run();
+                Ticker::new(scheduler).run();
                 deadline = idle_deadline();
                 continue;
             }
@@ -144,11 +144,11 @@ impl Monitor {
     }
 }
 
-/// Step 2 of the protocol in `idle`. Returns false if the watch must go on.
-pub(super) fn try_end_watch(scheduler: &Scheduler) -> bool {
-    scheduler.idle.end_watch();
-    // If somebody else has begun a watch meanwhile, their call starts the next.
-    !((scheduler.has_unattended_work() || scheduler.forkers.is_any_active()) && scheduler.idle.begin_watch())
+/// Step 2 of the protocol in `idle`. Returns false if the ticking must go on.
+pub(super) fn try_end_ticking(scheduler: &Scheduler) -> bool {
+    scheduler.idle.end_ticking();
+    // If somebody else has set `TICKING` meanwhile, their call starts it again.
+    !((scheduler.has_unattended_work() || scheduler.forkers.is_any_active()) && scheduler.idle.begin_ticking())
 }
 
 /// Lets the pool create workers again after the system has refused one. Returns true if it had.
@@ -161,7 +161,7 @@ pub(super) fn retry_spawning(scheduler: &Scheduler) -> bool {
 }
 
 /// One period of ticking.
-struct Watch<'a> {
+struct Ticker<'a> {
     scheduler: &'a Scheduler,
     start: Instant,
     /// While jobs wait: the policy, and when it wants its next sample.
@@ -171,12 +171,12 @@ struct Watch<'a> {
     starvation: Starvation,
     /// Jobs taken from long queues since the last sample, if there were any such queues.
     flood_taken: Option<u64>,
-    stream: Stream,
+    fence_elision: FenceElision,
     polls: u64,
     quiet_ticks: u32,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> Ticker<'a> {
     fn new(scheduler: &'a Scheduler) -> Self {
         Self {
             scheduler,
@@ -186,7 +186,7 @@ impl<'a> Watch<'a> {
             last_sample: Sample::default(),
             starvation: Starvation::default(),
             flood_taken: None,
-            stream: Stream::default(),
+            fence_elision: FenceElision::default(),
             polls: scheduler.driver.polls(),
             quiet_ticks: 0,
         }
@@ -199,17 +199,17 @@ impl<'a> Watch<'a> {
         for round in (1..=SWEEP_EVERY).cycle() {
             let is_neglected = self.is_driver_neglected();
             let owned = is_neglected.then(|| driver.try_own_to_sleep()).flatten();
-            self.stream.follow(self.scheduler, round < SWEEP_EVERY);
+            self.fence_elision.follow(self.scheduler, round < SWEEP_EVERY);
             let jobs_wait = if round == SWEEP_EVERY { queues.sweep() } else { queues.jobs() > 0 };
             let forks = forkers.tick(Instant::now(), self.scheduler.is_shut());
             let mut sleep = if jobs_wait || forks > 0 { Some(self.attend_to_jobs(forks)) } else { self.rest() };
-            if self.stream.is_on {
+            if self.fence_elision.is_on {
                 sleep = Some(TICK);
             }
             if owned.is_none() && driver.is_armed() && self.quiet_ticks < QUIET_TICKS {
                 sleep = Some(sleep.map_or(TICK, |sleep| sleep.min(TICK)));
             }
-            if sleep.is_none() && !try_end_watch(self.scheduler) {
+            if sleep.is_none() && !try_end_ticking(self.scheduler) {
                 sleep = Some(SHORTEST_TICK);
             }
             if let Some(owned) = owned {
@@ -258,7 +258,7 @@ impl<'a> Watch<'a> {
         self.follow_cores(now);
         let (mut jobs, mut has_long_queue, mut urgent, mut aged) = (0, false, Vec::new(), Vec::new());
         let mut sleep = if has_failed_to_spawn { 10 * RETRY } else { Duration::MAX };
-        scheduler.queues.for_each_backlog(now, |queue, Backlog { len, taken, age }| {
+        scheduler.queues.for_each_backlog(now, |queue, QueueSample { len, taken, age }| {
             if len > LONG_QUEUE && queue.class != Class::Low {
                 *self.flood_taken.get_or_insert(0) += taken;
             }
@@ -295,7 +295,7 @@ impl<'a> Watch<'a> {
         // A flood gets no threads for itself, but that must not hold up the other queues while a core is idle.
         let idle_cores = self.last_sample.capacity.saturating_sub(self.last_sample.running());
         let aged = aged.into_iter().take(if has_long_queue { idle_cores } else { 0 });
-        urgent.into_iter().chain(aged).for_each(|queue| self.serve(queue));
+        urgent.into_iter().chain(aged).for_each(|queue| self.wake_for_starved(queue));
         sleep.min(next_sample).min(2 * TICK)
     }
 
@@ -356,13 +356,13 @@ impl<'a> Watch<'a> {
     }
 
     /// Gives a starved queue a worker of its own. For each class, no more of those may be running than there are cores.
-    fn serve(&self, queue: Arc<RunQueue>) {
+    fn wake_for_starved(&self, queue: Arc<RunQueue>) {
         let scheduler = self.scheduler;
-        let serving = scheduler.idle.counts().serving[queue.class as usize];
-        let blocked = || scheduler.workers.count_blocked(|stats| stats.is_serving.load(Relaxed));
+        let starved_runs = scheduler.idle.counts().starved_runs[queue.class as usize];
+        let blocked = || scheduler.workers.count_blocked(|stats| stats.runs_starved_queue.load(Relaxed));
         let limit = self.last_sample.capacity;
-        if (serving < limit || serving < limit + blocked())
-            && let Some(wakeup) = scheduler.idle.wake_to_serve(queue)
+        if (starved_runs < limit || starved_runs < limit + blocked())
+            && let Some(wakeup) = scheduler.idle.wake_for_starved(queue)
         {
             _ = scheduler.wake(wakeup);
         }
@@ -373,7 +373,7 @@ impl<'a> Watch<'a> {
         for queue in self.scheduler.queues.select(|queue| queue.class == Class::System) {
             for _ in self.scheduler.overflow.backlog() as u64..queue.len() {
                 let queue = queue.clone();
-                let call = move || Take::insist(|| queue.take_oldest()).into_iter().for_each(|job| job.run());
+                let call = move || Take::retry(|| queue.take_oldest()).into_iter().for_each(|job| job.run());
                 self.scheduler.overflow.submit(self.scheduler, Box::new(call));
             }
         }

@@ -43,7 +43,7 @@ impl Overflow {
             // All of them, since other callers may have counted on this thread.
             let stranded = if state.threads == 0 { std::mem::take(&mut state.calls) } else { VecDeque::new() };
             drop(state);
-            stranded.into_iter().for_each(|call| scheduler.guard(call));
+            stranded.into_iter().for_each(|call| scheduler.catch_panic(call));
         }
     }
 
@@ -65,7 +65,7 @@ impl Overflow {
             let mut state = self.0.lock();
             if let Some(call) = state.calls.pop_front() {
                 drop(state);
-                scheduler.guard(call);
+                scheduler.catch_panic(call);
                 has_timed_out = false;
             } else if has_timed_out || scheduler.is_stopping() {
                 state.calls.shrink_to_fit();

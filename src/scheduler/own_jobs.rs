@@ -40,7 +40,7 @@ impl<'a> OwnJobs<'a> {
     #[inline]
     pub(crate) unsafe fn take(&self) -> Option<Taken<'a>> {
         // SAFETY: the caller's promise.
-        Take::insist(|| unsafe { self.local.producer(Class::Stack).take_newest(Some(self.tag)) })
+        Take::retry(|| unsafe { self.local.producer(Class::Stack).take_newest(Some(self.tag)) })
     }
 
     /// Moves those in other queues onto this worker's stack. Returns true if there was one. It reads every job there,
@@ -54,7 +54,7 @@ impl<'a> OwnJobs<'a> {
         for victim in victims.iter().filter(|victim| !stack.owns(victim)) {
             found |= victim.steal_tagged(self.tag, stack);
         }
-        stack.queue().filter(|_| found).inspect(|queue| self.scheduler.announce(queue)).is_some()
+        stack.queue().filter(|_| found).inspect(|queue| self.scheduler.notify_of_push(queue)).is_some()
     }
 }
 
@@ -72,6 +72,6 @@ pub(crate) fn drop_stale_jobs(scheduler: &Scheduler) {
     let producer = local.producer(if local.stack_tag.get() == Some(Tag::NONE) { Class::Stack } else { Class::Normal });
     // SAFETY: the job is dropped at once.
     while let Take::Job(job) = unsafe { producer.take_newest(Some(Tag::STALE)) } {
-        scheduler.guard(|| drop(job));
+        scheduler.catch_panic(|| drop(job));
     }
 }

@@ -17,7 +17,7 @@ macro_rules! event {
         #[cfg(feature = "tracing")]
         {
             let (pool, $($field),*) = (&$scheduler.config.thread_name, $($value),*);
-            $scheduler.guard(|| tracing::$level!(target: "threadwell", pool, $($field,)* $message));
+            $scheduler.catch_panic(|| tracing::$level!(target: "threadwell", pool, $($field,)* $message));
         }
         #[cfg(not(feature = "tracing"))]
         let _ = $scheduler;
@@ -74,7 +74,7 @@ impl Starvation {
                 queued: scheduler.queues.jobs() + scheduler.forkers.pending(),
             };
             match &scheduler.config.on_stall {
-                Some(handler) => scheduler.guard(|| handler(&stall)),
+                Some(handler) => scheduler.catch_panic(|| handler(&stall)),
                 None => _ = std::io::stderr().write_all(format!("threadwell: {stall}\n").as_bytes()),
             }
         }

@@ -4,7 +4,7 @@ use super::Scheduler;
 use super::context::blocking;
 use super::gate::{DISCARDING, ENDED, SHUT};
 use super::queue::{Class, Take};
-use crate::cancel::{Source, Watcher};
+use crate::cancel::{CancelSource, Watcher};
 use crate::error::Error;
 use crate::sys::sync::{spin_wait, thread_cell};
 use std::sync::Weak;
@@ -59,7 +59,7 @@ pub(crate) fn shut_down(scheduler: &Scheduler, discard: bool, disarm: impl FnOnc
     Ok(())
 }
 
-impl Source for Scheduler {
+impl CancelSource for Scheduler {
     fn is_cancelled(&self) -> bool {
         self.is_discarding() && !self.generation.is_inherited()
     }
@@ -97,8 +97,8 @@ fn await_threads(scheduler: &Scheduler) {
 
 fn discard_queued(scheduler: &Scheduler) {
     for queue in scheduler.queues.select(|queue| queue.class != Class::System) {
-        while let Some(job) = Take::insist(|| queue.take_oldest()) {
-            scheduler.guard(|| drop(job));
+        while let Some(job) = Take::retry(|| queue.take_oldest()) {
+            scheduler.catch_panic(|| drop(job));
         }
     }
 }

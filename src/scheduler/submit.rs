@@ -8,7 +8,7 @@ use super::idle::Need;
 use super::local::Local;
 use super::policy::LONG_QUEUE;
 use super::queue::{Class, Job, Producer, RunQueue, Tag};
-use super::{Priority, RETRY, Scheduler, Slot, driver};
+use super::{Priority, QueueSlot, RETRY, Scheduler, driver};
 use crate::error::Error;
 use crate::sys::sync::thread;
 use std::sync::Arc;
@@ -109,19 +109,19 @@ impl Scheduler {
 
     /// Waits for room under `max_queued`, if the pool has that limit.
     #[inline]
-    pub(crate) fn acquire_slot(&self) -> Option<Slot> {
+    pub(crate) fn acquire_slot(&self) -> Option<QueueSlot> {
         self.generation.assert_own();
         self.bound.as_ref().map(|bound| bound.acquire(self))
     }
 
     /// The same, as a future that holds no thread.
-    pub(crate) async fn acquire_slot_async(&self) -> Option<Slot> {
+    pub(crate) async fn acquire_slot_async(&self) -> Option<QueueSlot> {
         self.generation.assert_own();
         Some(self.bound.as_ref().filter(|_| !self.refuses())?.acquire_async().await)
     }
 
     #[inline]
-    pub(crate) fn try_acquire_slot(&self) -> Result<Option<Slot>, Error> {
+    pub(crate) fn try_acquire_slot(&self) -> Result<Option<QueueSlot>, Error> {
         match &self.bound {
             Some(_) if self.generation.is_inherited() => Err(Error::Inherited),
             Some(_) if self.refuses() => Err(Error::ShutDown),
@@ -168,12 +168,12 @@ impl Scheduler {
             std::thread::sleep(RETRY);
         }
         // SAFETY: the caller's promise.
-        self.announce(unsafe { producer.push(job) });
+        self.notify_of_push(unsafe { producer.push(job) });
     }
 
     /// The rest of step 1 of the protocol in `idle`.
     #[inline]
-    pub(super) fn announce(&self, queue: &Arc<RunQueue>) {
+    pub(super) fn notify_of_push(&self, queue: &Arc<RunQueue>) {
         self.idle.fence_after_push();
         self.queues.ensure_active(queue);
         if self.idle.needs_submitter() {
@@ -206,7 +206,7 @@ impl Scheduler {
         // SAFETY: the caller's promise.
         let queue = unsafe { producer.push(job) }.clone();
         drop(fifo);
-        self.announce(&queue);
+        self.notify_of_push(&queue);
     }
 
     /// Queues a job in the shared FIFO, and counts it in `owner`'s streak.
@@ -254,7 +254,7 @@ impl Scheduler {
         let candidates = [Some(self), own_pool()].into_iter().flatten().filter(|_| is_polling());
         match candidates.into_iter().find_map(|pool| Some((pool, pool.admit_completion()?))) {
             Some((pool, admitted)) => pool.push(&admitted, Order::Fifo(priority), move || drop(value)),
-            None => self.guard(|| drop(value)),
+            None => self.catch_panic(|| drop(value)),
         }
     }
 
@@ -283,7 +283,7 @@ impl Scheduler {
         /// Segments that a thread fills before it has the monitor look for a stream.
         const STREAM: u32 = 64;
         if local.segments.replace(local.segments.get().wrapping_add(1)) % STREAM == STREAM - 1 {
-            self.watch();
+            self.ensure_ticking();
         }
         if producer.extend_from_free_list() {
             return true;

@@ -2,8 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use super::context::{Context, returned_in_child};
-use super::driver::Owned;
+use super::context::{WorkerContext, returned_in_child};
+use super::driver::DriverGuard;
 use super::fork::{Steal, Stolen};
 use super::idle::{Command, ParkSlot};
 use super::local::Local;
@@ -31,7 +31,7 @@ const BATCH: u32 = 8;
 
 /// Without `has_priority`, the worker retires as soon as it is idle, so that a better one takes its place.
 pub(super) fn run(scheduler: &Scheduler, command: Command, stack_size: usize, has_priority: bool) {
-    let context = Context::new(scheduler, stack_size);
+    let context = WorkerContext::new(scheduler, stack_size);
     scheduler.locals.with_worker(|local| {
         let mut worker = Worker {
             scheduler,
@@ -55,13 +55,13 @@ pub(super) fn run(scheduler: &Scheduler, command: Command, stack_size: usize, ha
     scheduler.workers.remove(&context.stats);
     scheduler.monitor.wake(scheduler);
     report::thread_retired(scheduler);
-    scheduler.config.on_thread_stop.iter().for_each(|hook| scheduler.guard(|| hook()));
+    scheduler.config.on_thread_stop.iter().for_each(|hook| scheduler.catch_panic(|| hook()));
 }
 
 struct Worker<'a> {
     scheduler: &'a Scheduler,
     local: &'a Local,
-    context: &'a Context<'a>,
+    context: &'a WorkerContext<'a>,
     slot: Arc<ParkSlot>,
     picker: Picker,
     /// A fork that the search has found, to be run next.
@@ -88,7 +88,7 @@ impl Worker<'_> {
         loop {
             match command {
                 Command::Retire => return,
-                Command::Serve(queue) => self.serve(&queue),
+                Command::RunStarved(queue) => self.run_starved(&queue),
                 Command::Search => {}
             }
             // After the hook or a starved queue, it is awake without being a searcher.
@@ -121,28 +121,28 @@ impl Worker<'_> {
         let starting = scheduler.workers.starting.fetch_add(1, Relaxed) as u64 + 1;
         self.end_search(starting + 1);
         if self.sees_jobs(1) {
-            scheduler.watch();
+            scheduler.ensure_ticking();
         }
         report::thread_started(scheduler);
-        hook.iter().for_each(|hook| scheduler.guard(|| hook()));
+        hook.iter().for_each(|hook| scheduler.catch_panic(|| hook()));
         self.context.reclaim_permit();
         scheduler.workers.starting.fetch_sub(1, Relaxed);
     }
 
     /// Runs the jobs that a starved queue holds now.
-    fn serve(&mut self, queue: &RunQueue) {
-        self.context.stats.is_serving.store(true, Relaxed);
-        self.scheduler.watch_driver();
+    fn run_starved(&mut self, queue: &RunQueue) {
+        self.context.stats.runs_starved_queue.store(true, Relaxed);
+        self.scheduler.monitor_driver();
         for _ in 0..queue.len() {
             self.refresh();
-            let Some(job) = Take::insist(|| queue.take_oldest()) else { break };
+            let Some(job) = Take::retry(|| queue.take_oldest()) else { break };
             run_job(self.context, || self.scheduler.run_or_discard(job));
             if self.scheduler.idle.is_at_maximum() {
                 break;
             }
         }
-        self.context.stats.is_serving.store(false, Relaxed);
-        self.scheduler.idle.end_serving(queue.class);
+        self.context.stats.runs_starved_queue.store(false, Relaxed);
+        self.scheduler.idle.end_starved_run(queue.class);
     }
 
     /// Brings the picker up to date. Returns true if the epoch had changed.
@@ -315,11 +315,11 @@ impl Worker<'_> {
         // Waking a second worker costs more than a batch of tiny timer callbacks (benchmark `timer-window`). The monitor
         // does it if they turn out not to be.
         let needs_no_help = std::mem::take(&mut self.expects_tiny_jobs) && self.scheduler.driver.is_armed();
-        if self.sees_jobs(too_many) && !(needs_no_help && self.scheduler.watch()) {
+        if self.sees_jobs(too_many) && !(needs_no_help && self.scheduler.ensure_ticking()) {
             self.scheduler.notify();
         }
         self.scheduler.notify_of_forks();
-        self.scheduler.watch_driver();
+        self.scheduler.monitor_driver();
     }
 
     /// Returns when there is no job, when this worker is one too many, or as a searcher after backing off.
@@ -421,7 +421,7 @@ impl Worker<'_> {
     }
 
     /// Returns nothing if the worker is to stay parked elsewhere, because nothing is armed or no permit is free.
-    fn sleep_in_driver(&self, driver: Owned<'_>) -> Option<Command> {
+    fn sleep_in_driver(&self, driver: DriverGuard<'_>) -> Option<Command> {
         let (scheduler, mut has_jobs) = (self.scheduler, false);
         while !has_jobs && self.slot.command.lock().is_none() && scheduler.driver.is_armed() {
             driver.poll(self.idle_timeout.max(SHORTEST_DRIVER_SLEEP));
@@ -456,7 +456,7 @@ impl Worker<'_> {
 }
 
 #[inline(always)]
-fn run_job(context: &Context<'_>, job: impl FnOnce()) {
+fn run_job(context: &WorkerContext<'_>, job: impl FnOnce()) {
     let (scheduler, stats) = (context.scheduler, &*context.stats);
     stats.is_in_job.store(true, Relaxed);
     job();

@@ -20,8 +20,8 @@ pub(super) struct WorkerStats {
     callbacks: CachePadded<AtomicU64>,
     pub(super) is_in_job: AtomicBool,
     pub(super) has_permit: AtomicBool,
-    /// It is under `Command::Serve`.
-    pub(super) is_serving: AtomicBool,
+    /// It is under `Command::RunStarved`.
+    pub(super) runs_starved_queue: AtomicBool,
     /// It sleeps, but is not to be replaced.
     pub(super) counts_as_running: AtomicBool,
     seen: Mutex<Seen>,
@@ -92,7 +92,7 @@ impl Workers {
             callbacks: CachePadded::default(),
             is_in_job: AtomicBool::new(false),
             has_permit: AtomicBool::new(true),
-            is_serving: AtomicBool::new(false),
+            runs_starved_queue: AtomicBool::new(false),
             counts_as_running: AtomicBool::new(false),
             seen: Mutex::new(Seen {
                 probe: Probe::of_this_thread(),

@@ -32,7 +32,7 @@ impl RawPool {
 
     fn run_taken<'a>(&self, take: impl FnMut() -> Take<'a>) -> bool {
         let (scheduler, mut has_run) = (&self.scheduler, false);
-        scheduler.run_unrelated(|| has_run = Take::insist(take).map(|job| scheduler.run_or_discard(job)).is_some());
+        scheduler.run_unrelated(|| has_run = Take::retry(take).map(|job| scheduler.run_or_discard(job)).is_some());
         if has_run {
             count_callback();
         }

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::latch::Entry;
-use crate::cancel::Source;
+use crate::cancel::CancelSource;
 use crate::error::Error;
 use crate::scheduler::{Job, Tag};
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -30,7 +30,7 @@ impl<F: FnOnce()> ScopeJob<F> {
         // SAFETY: the caller's promise, and the entry keeps the context valid.
         unsafe {
             let consume = || if run { self.closure.assume_init_read()() } else { self.closure.assume_init_drop() };
-            latch.context().run(|| latch.guard(consume));
+            latch.context().run(|| latch.catch_panic(consume));
             ManuallyDrop::drop(&mut self.entry);
         }
     }

@@ -7,9 +7,9 @@
 
 #![allow(unsafe_code)]
 
-use crate::cancel::{Context, Flag};
+use crate::cancel::{CancelContext, Flag};
 use crate::error::Error;
-use crate::scheduler::Payload;
+use crate::scheduler::PanicPayload;
 use crate::sys::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::*};
 use crate::sys::sync::{Mutex, parking};
 use crossbeam_utils::CachePadded;
@@ -35,7 +35,7 @@ pub(super) struct Latch {
     own: Stripe,
     root: AtomicUsize,
     /// What the callbacks run under.
-    context: UnsafeCell<Context>,
+    context: UnsafeCell<CancelContext>,
     stripes: u16,
     cancels_on_panic: bool,
     pub(super) cancel: Flag,
@@ -47,7 +47,7 @@ unsafe impl Sync for Latch {}
 #[derive(Default)]
 pub(super) struct Failure {
     /// In order. A task's has a flag that is set if the task is joined, which deals with it.
-    pub(super) panics: Vec<(Payload, Option<Arc<AtomicBool>>)>,
+    pub(super) panics: Vec<(PanicPayload, Option<Arc<AtomicBool>>)>,
     /// The first.
     pub(super) error: Option<Error>,
 }
@@ -73,7 +73,7 @@ impl Latch {
             failure: OnceLock::new(),
             own: Stripe::new(BIAS, std::ptr::null()),
             root: AtomicUsize::new(1),
-            context: UnsafeCell::new(Context::NONE),
+            context: UnsafeCell::new(CancelContext::NONE),
             stripes: crate::sys::sync::stripes_for(cores) as u16,
             cancels_on_panic,
             cancel: Flag::default(),
@@ -86,12 +86,12 @@ impl Latch {
     pub(super) fn open(&self) {
         self.own.latch.store(std::ptr::from_ref(self).cast_mut(), Relaxed);
         // SAFETY: nothing reads it until something has been entered.
-        unsafe { *self.context.get() = Context::current() };
+        unsafe { *self.context.get() = CancelContext::current() };
     }
 
     /// That of the scope's body. It is valid until the latch is clear.
     #[inline]
-    pub(super) fn context(&self) -> Context {
+    pub(super) fn context(&self) -> CancelContext {
         // SAFETY: only `open` writes it.
         unsafe { *self.context.get() }
     }
@@ -161,7 +161,7 @@ impl Latch {
 
     /// Keeps a panic for the owner, unless it has one to resume already. Then it goes to the pool's handler.
     #[cold]
-    pub(super) fn note_panic(&self, payload: Payload, is_joined: Option<Arc<AtomicBool>>) {
+    pub(super) fn note_panic(&self, payload: PanicPayload, is_joined: Option<Arc<AtomicBool>>) {
         let mut failure = self.failure().lock();
         if failure.panics.last().is_some_and(|(_, is_joined)| is_joined.is_none()) {
             drop(failure);
@@ -176,7 +176,7 @@ impl Latch {
 
     /// It comes before any callback's.
     #[cold]
-    pub(super) fn note_body_panic(&self, payload: Payload) {
+    pub(super) fn note_body_panic(&self, payload: PanicPayload) {
         self.failure().lock().panics.insert(0, (payload, None));
         if self.cancels_on_panic {
             self.cancel.set();
@@ -185,7 +185,7 @@ impl Latch {
 
     /// Runs user code, whose panic comes out of the scope.
     #[inline(always)]
-    pub(super) fn guard(&self, code: impl FnOnce()) {
+    pub(super) fn catch_panic(&self, code: impl FnOnce()) {
         if let Err(payload) = catch_unwind(AssertUnwindSafe(code)) {
             self.note_panic(payload, None);
         }

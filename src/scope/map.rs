@@ -8,7 +8,7 @@ use super::Scope;
 use crate::cancel::{self, Flag};
 use crate::error::Error;
 use crate::pool::Pool;
-use crate::scheduler::{Payload, Scheduler, with_current};
+use crate::scheduler::{PanicPayload, Scheduler, with_current};
 use crate::sys::sync::SpinLock;
 use crate::task::Task;
 use std::collections::VecDeque;
@@ -76,7 +76,7 @@ struct Items<In, T> {
 
 /// An item's panic. It goes to the pool's handler unless the consumer takes it.
 struct Panic {
-    payload: Option<Payload>,
+    payload: Option<PanicPayload>,
     scheduler: Arc<Scheduler>,
 }
 

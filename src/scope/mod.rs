@@ -246,7 +246,7 @@ impl<'scope> Scope<'scope, '_> {
             }
         }
         if let Some(payload) = first {
-            self.scheduler().guard(|| drop(value));
+            self.scheduler().catch_panic(|| drop(value));
             resume_unwind(payload);
         }
         let error = match failure.error {

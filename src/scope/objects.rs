@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::{Objects, Scope};
-use crate::cancel::Source;
+use crate::cancel::CancelSource;
 use crate::environment::Environment;
 use crate::error::Error;
 use crate::group::CleanupGroup;
@@ -72,7 +72,7 @@ impl<'scope> Scope<'scope, '_> {
             let Reported { callback, scope } = &callback;
             let call = || callback.as_ref().expect("it is taken only to be dropped")(instance, payload);
             // SAFETY: the scope waits for its objects' callbacks.
-            unsafe { scope.latch.context().add_to_current(|| scope.latch.guard(call)) };
+            unsafe { scope.latch.context().add_to_current(|| scope.latch.catch_panic(call)) };
             scope.objects.get().inspect(|objects| objects.was_active.store(true, Release));
         });
         // SAFETY: only the lifetime changes. The object is in the group, whose drain drops every member's closure, and
@@ -108,6 +108,6 @@ struct Reported<'scope, 'env, F> {
 
 impl<F> Drop for Reported<'_, '_, F> {
     fn drop(&mut self) {
-        self.scope.latch.guard(|| drop(self.callback.take()));
+        self.scope.latch.catch_panic(|| drop(self.callback.take()));
     }
 }

@@ -69,7 +69,7 @@ impl<F: FnOnce() + Send, const IS_QUEUED: bool> Job for RawJob<F, IS_QUEUED> {
             let (scope, job) = (&*scope, closure.assume_init());
             let run =
                 move || if thread_number() == scope.owner { job() } else { scope.run_elsewhere(IS_QUEUED, (job,)) };
-            scope.latch.context().run(|| scope.latch.guard(run));
+            scope.latch.context().run(|| scope.latch.catch_panic(run));
         }
     }
 

@@ -6,10 +6,10 @@
 #![allow(unsafe_code)]
 
 use super::Scope;
-use crate::cancel::Source;
+use crate::cancel::CancelSource;
 use crate::error::{Error, panic_message};
 use crate::pool::Pool;
-use crate::scheduler::Payload;
+use crate::scheduler::PanicPayload;
 use crate::sys::sync::atomic::AtomicBool;
 use crate::task::state::{self, Promise, Scoping, cancelled};
 use crate::task::{Task, TaskJob};
@@ -46,21 +46,21 @@ impl<'scope> Scope<'scope, '_> {
                 latch.note_error(Error::ShutDown);
             }
             if !run || latch.cancel.is_cancelled() {
-                latch.guard(|| promise.finish(cancelled()));
+                latch.catch_panic(|| promise.finish(cancelled()));
                 // SAFETY: it has not been taken.
-                return latch.guard(|| unsafe { callback.assume_init_drop() });
+                return latch.catch_panic(|| unsafe { callback.assume_init_drop() });
             }
             // SAFETY: it has not been taken, and the entry keeps the context valid.
             let result = unsafe {
                 let call = || promise.catch(|| callback.assume_init_read()());
                 if promise.0.needs_object { latch.context().add_to_current(call) } else { latch.context().run(call) }
             };
-            let keep_panic = |payload: Payload| {
+            let keep_panic = |payload: PanicPayload| {
                 let (message, is_joined) = (panic_message(&*payload), Arc::new(AtomicBool::new(false)));
                 latch.note_panic(payload, Some(is_joined.clone()));
                 Box::new((Error::Panicked { message }, Some(is_joined)))
             };
-            latch.guard(|| promise.finish(result.map_err(keep_panic)));
+            latch.catch_panic(|| promise.finish(result.map_err(keep_panic)));
         };
         // SAFETY: `'scope` lasts until the latch is clear, and the entry is in it.
         let (receiver, job) = unsafe { state::new_borrowing(settings, scoping, slot, start) };

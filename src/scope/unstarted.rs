@@ -3,7 +3,7 @@
 //! An owner that could run them needs a list, or it could wait for a thread, or a place under a limit, that it holds
 //! itself. So does a cancel under a limit, or the scope would wait for places that it no longer needs.
 
-use crate::cancel::{Flag, Source, Watcher};
+use crate::cancel::{CancelSource, Flag, Watcher};
 use crate::sys::sync::Mutex;
 use crate::task::state::RawTask;
 use std::collections::VecDeque;

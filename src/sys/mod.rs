@@ -4,6 +4,7 @@
 
 mod activity;
 pub(crate) mod address;
+mod cpu_history;
 pub(crate) mod fork;
 pub(crate) mod interest;
 pub(crate) mod kind;
@@ -11,7 +12,6 @@ mod memory;
 #[cfg(any(not(target_os = "linux"), threadwell_portable))]
 mod plain_cores;
 mod prefetch;
-mod stall;
 pub(crate) mod sync;
 pub(crate) mod thread;
 #[cfg(unix)]

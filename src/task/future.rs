@@ -7,11 +7,11 @@
 
 use super::Task;
 use super::state::{Promise, TaskResult, cancelled};
-use crate::cancel::{self, Source, Watcher};
+use crate::cancel::{self, CancelSource, Watcher};
 use crate::environment::{AsEnvironment, Environment};
 use crate::object::{Extension, Settings};
 use crate::pool::Pool;
-use crate::scheduler::{Handle, Order, Priority, Scheduler, Slot, report_panic, with_current};
+use crate::scheduler::{Handle, Order, Priority, QueueSlot, Scheduler, report_panic, with_current};
 use crate::time::ManualTime;
 use crate::trace::Origin;
 use async_task::{Builder, Runnable};
@@ -72,7 +72,7 @@ impl Environment {
 }
 
 #[inline]
-pub(super) fn submit<F>(settings: &Arc<Settings>, slot: Option<Slot>, future: F) -> Task<F::Output>
+pub(super) fn submit<F>(settings: &Arc<Settings>, slot: Option<QueueSlot>, future: F) -> Task<F::Output>
 where
     F: Future<Output: Send> + Send + 'static,
 {

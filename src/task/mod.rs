@@ -20,7 +20,7 @@ use crate::environment::{AsEnvironment, Environment};
 use crate::error::{Error, Result};
 use crate::object::Settings;
 use crate::pool::Pool;
-use crate::scheduler::{self, Slot};
+use crate::scheduler::{self, QueueSlot};
 use crate::sync::{Event, Waitable};
 use crate::sys::fork::PerProcess;
 use crate::sys::sync::{Parker, spin_before_join};
@@ -97,7 +97,7 @@ fn call<T>(callback: impl FnOnce() -> T + Send) -> impl FnOnce(Promise<T>, bool)
 #[inline]
 fn submit<T: Send + 'static>(
     settings: &Arc<Settings>,
-    slot: Option<Slot>,
+    slot: Option<QueueSlot>,
     start: impl FnOnce(Promise<T>, bool) + Send + 'static,
 ) -> Task<T> {
     let (receiver, job) = state::new(settings, slot, start);

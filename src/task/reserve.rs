@@ -4,14 +4,14 @@ use super::{Task, call, submit};
 use crate::environment::{AsEnvironment, Environment};
 use crate::error::Refused;
 use crate::pool::Pool;
-use crate::scheduler::{Order, Slot};
+use crate::scheduler::{Order, QueueSlot};
 use std::fmt;
 
 /// Room for one task in a [bounded](crate::Builder::max_queued) queue. Dropping it gives the room back.
 #[must_use = "dropping it gives the room back"]
 pub struct Reservation<'a> {
     environment: &'a Environment,
-    slot: Option<Slot>,
+    slot: Option<QueueSlot>,
 }
 
 impl Pool {

@@ -10,7 +10,7 @@
 use crate::cancel::{self, Flag};
 use crate::error::{Error, Result, panic_message};
 use crate::object::{AnyRef, Settings};
-use crate::scheduler::{Payload, Slot, report_panic};
+use crate::scheduler::{PanicPayload, QueueSlot, report_panic};
 use crate::sync::Event;
 use crate::sys::fork::Generation;
 use crate::sys::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*};
@@ -34,7 +34,7 @@ struct TaskCell<T, F> {
     header: Header,
     result: UnsafeCell<Option<TaskResult<T>>>,
     /// The job, or its drop, takes this if nobody else has.
-    start: ManuallyDrop<(F, Origin, Option<Slot>)>,
+    start: ManuallyDrop<(F, Origin, Option<QueueSlot>)>,
 }
 
 /// An error comes with a flag to set once a joiner has been given it.
@@ -93,7 +93,7 @@ pub(super) struct Links {
 #[inline]
 pub(super) fn new<T: Send + 'static>(
     settings: &Settings,
-    slot: Option<Slot>,
+    slot: Option<QueueSlot>,
     start: impl FnOnce(Promise<T>, bool) + Send + 'static,
 ) -> (Receiver<T>, RawTask) {
     // SAFETY: it borrows nothing.
@@ -106,7 +106,7 @@ pub(super) fn new<T: Send + 'static>(
 pub(crate) unsafe fn new_borrowing<T: Send, F: FnOnce(Promise<T>, bool) + Send>(
     settings: &Settings,
     scoping: Scoping,
-    slot: Option<Slot>,
+    slot: Option<QueueSlot>,
     start: F,
 ) -> (Receiver<T>, RawTask) {
     let header = Header {
@@ -251,7 +251,7 @@ pub(crate) struct Promise<T>(pub(crate) RawTask, PhantomData<fn(T) -> T>);
 impl<T> Promise<T> {
     /// Runs user code as part of the task.
     #[inline]
-    pub(crate) fn catch<R>(&self, code: impl FnOnce() -> R) -> Result<R, Payload> {
+    pub(crate) fn catch<R>(&self, code: impl FnOnce() -> R) -> Result<R, PanicPayload> {
         cancel::under(&self.0.cancel, || catch_unwind(AssertUnwindSafe(code)))
     }
 

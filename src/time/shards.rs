@@ -23,13 +23,13 @@ use crossbeam_utils::CachePadded;
 /// The key of the wall clock's shard.
 const WALL_KEY: u8 = u8::MAX;
 
-struct Shard {
+struct LockedWheel {
     wheel: Wheel<DeadlinePtr>,
     /// How many of the wheel's deadlines are timers.
     timers: usize,
 }
 
-impl Shard {
+impl LockedWheel {
     #[inline]
     fn insert(&mut self, entry: DeadlinePtr, span: Span) {
         self.timers += usize::from(entry.get().is_timer());
@@ -45,7 +45,7 @@ impl Shard {
 
 pub(super) struct Shards {
     /// The last is the wall clock's.
-    shards: Box<[CachePadded<SpinLock<Shard>>]>,
+    shards: Box<[CachePadded<SpinLock<LockedWheel>>]>,
     /// A bit for each shard that may have entries, changed under its lock. Only the polling thread clears one, so a
     /// thread that arms and disarms in turn writes nothing that others read.
     in_use: AtomicU64,
@@ -56,7 +56,7 @@ pub(super) struct Shards {
 impl Shards {
     pub fn new(cores: usize) -> Self {
         let count = stripes_for(cores).min(MAX_SHARDS);
-        let shard = |_| CachePadded::new(SpinLock::new(Shard { wheel: Wheel::new(START), timers: 0 }));
+        let shard = |_| CachePadded::new(SpinLock::new(LockedWheel { wheel: Wheel::new(START), timers: 0 }));
         let next = [AtomicU64::new(NEVER), AtomicU64::new(NEVER)];
         Self { shards: (0..=count).map(shard).collect(), in_use: AtomicU64::new(0), next }
     }
@@ -142,7 +142,7 @@ impl Shards {
     /// Runs the hook of everything that is due, the most overdue first, and returns how many there were.
     /// One thread at a time may call it.
     pub fn expire(&self, now: Times) -> usize {
-        let lateness = |shard: &Shard, index| {
+        let lateness = |shard: &LockedWheel, index| {
             shard.wheel.peek_ready().map(|first| now[self.base(index) as usize].saturating_sub(first.span().latest))
         };
         // For each shard, how overdue its first ready deadline is.
@@ -171,7 +171,7 @@ impl Shards {
     /// Takes a shard's first ready deadline, and inserts it again if it is periodic or has been extended. Returns it if
     /// its hook must run.
     #[inline]
-    fn expire_first(&self, shard: &mut Shard, index: usize, now: Times) -> Option<(DeadlinePtr, Expired)> {
+    fn expire_first(&self, shard: &mut LockedWheel, index: usize, now: Times) -> Option<(DeadlinePtr, Expired)> {
         let entry = shard.wheel.peek_ready()?;
         shard.remove(entry);
         let Some(expired) = entry.get().expire(now[self.base(index) as usize]) else {
@@ -223,7 +223,7 @@ impl Shards {
     }
 
     #[inline]
-    fn lock_shard_of(&self, deadline: &Deadline) -> SpinGuard<'_, Shard> {
+    fn lock_shard_of(&self, deadline: &Deadline) -> SpinGuard<'_, LockedWheel> {
         loop {
             let key = deadline.shard.load(Relaxed);
             let shard = self.shards[self.index(key)].lock();
@@ -235,7 +235,11 @@ impl Shards {
 
     /// Locks the shard of `key`, and the deadline's present shard if that is another.
     #[inline]
-    fn lock_for_move(&self, deadline: &Deadline, key: u8) -> (SpinGuard<'_, Shard>, Option<SpinGuard<'_, Shard>>) {
+    fn lock_for_move(
+        &self,
+        deadline: &Deadline,
+        key: u8,
+    ) -> (SpinGuard<'_, LockedWheel>, Option<SpinGuard<'_, LockedWheel>>) {
         loop {
             let old_key = deadline.shard.load(Relaxed);
             let (old, new) = (self.index(old_key), self.index(key));

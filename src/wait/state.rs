@@ -266,7 +266,7 @@ impl Kind for WaitState {
             scheduler.waits.remove(key);
         }
         // Guarded, because it can drop a descriptor's owner.
-        scheduler.guard(|| _ = wait.stop());
+        scheduler.catch_panic(|| _ = wait.stop());
         wait.deadline.wait_for_hook();
     }
 }

@@ -129,9 +129,11 @@ fn what_is_left_at_the_deadline_is_cancelled() {
 
 #[test]
 fn a_close_that_another_thread_cuts_short_says_so() {
-    let (group, environment) = grouped();
+    let ((group, environment), (listener, _)) = (grouped(), listener());
     environment.spawn_future(std::future::pending::<()>());
+    let acceptor = environment.spawn_future(async move { listener.accept().await.is_err() });
     let close = begin_close(&group);
+    assert!(result_of(acceptor), "the close has begun");
     group.cancel().unwrap();
     assert!(!close.finish());
 }

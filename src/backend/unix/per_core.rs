@@ -27,12 +27,12 @@ pub(super) struct Batch {
 
 #[derive(Default)]
 pub(super) struct PerCore {
-    locals: [OnceLock<Box<Local>>; MAX_OTHERS],
+    locals: [OnceLock<Box<CorePoller>>; MAX_OTHERS],
     /// A bit for each of `locals` that has been made. A wake follows each change, so a sleeper sees it.
     made: AtomicU32,
 }
 
-pub(super) struct Local {
+pub(super) struct CorePoller {
     pub poller: Poller,
     pub batch: Mutex<Batch>,
     /// How many sockets it has. A wake follows each rise.
@@ -44,19 +44,19 @@ pub(super) struct Local {
 
 impl PerCore {
     /// One that has been made.
-    pub fn get(&self, index: usize) -> &Local {
+    pub fn get(&self, index: usize) -> &CorePoller {
         self.locals[index].wait()
     }
 
     /// Those that have sockets.
     #[inline]
-    pub fn in_use(&self) -> impl Iterator<Item = &Local> {
+    pub fn in_use(&self) -> impl Iterator<Item = &CorePoller> {
         set_bits(self.made.load(Acquire).into()).map(|index| self.get(index)).filter(|local| local.len() > 0)
     }
 
     /// That of this thread's core, if it has sockets. It then counts as not neglected.
     #[inline]
-    pub fn visit_own(&self) -> Option<&Local> {
+    pub fn visit_own(&self) -> Option<&CorePoller> {
         self.in_use().next()?;
         let local = self.locals[poller::current_core() % MAX_OTHERS].get().filter(|local| local.len() > 0)?;
         local.visited.store(local.made_at.elapsed().as_nanos() as u64, Relaxed);
@@ -73,17 +73,17 @@ impl PerCore {
         if self.locals[index].get().is_none() {
             let (poller, made_at) = (Poller::new().ok()?, Instant::now());
             let (batch, len, visited) = Default::default();
-            self.locals[index].get_or_init(|| Box::new(Local { poller, batch, len, made_at, visited }));
+            self.locals[index].get_or_init(|| Box::new(CorePoller { poller, batch, len, made_at, visited }));
         }
         let made = self.made.fetch_or(1 << index, AcqRel) | 1 << index;
-        let share = self.in_use().map(Local::len).sum::<usize>() / cores.min(MAX_OTHERS);
+        let share = self.in_use().map(CorePoller::len).sum::<usize>() / cores.min(MAX_OTHERS);
         // Those left on the main poller would be served more often than the rest (benchmark `echo-5k`).
         let emptiest = set_bits(made.into()).min_by_key(|&index| self.get(index).len()).filter(|_| current.is_none());
         [Some(index), emptiest].into_iter().flatten().find(|&index| self.get(index).len() < share + share / 16 + 2)
     }
 }
 
-impl Local {
+impl CorePoller {
     pub fn is_neglected(&self) -> bool {
         self.made_at.elapsed() > Duration::from_nanos(self.visited.load(Relaxed)) + NEGLECT
     }

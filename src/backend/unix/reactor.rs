@@ -6,7 +6,7 @@
 //! A listener can also `post` itself to be called without an event: by the next poll, if it has more to do, or after
 //! [`RETRY`], if no event can be counted on.
 
-use super::per_core::{Batch, Local, PerCore};
+use super::per_core::{Batch, CorePoller, PerCore};
 use super::ring::Ring;
 use super::sleep::Sleep;
 use crate::backend::requests::Requests;
@@ -216,11 +216,11 @@ impl Reactor {
         }))
     }
 
-    fn try_poll_core(&self, local: &Local) -> bool {
+    fn try_poll_core(&self, local: &CorePoller) -> bool {
         local.batch.try_lock().map(|mut batch| self.poll_core(local, &mut batch)).is_some()
     }
 
-    fn poll_core(&self, local: &Local, batch: &mut Batch) {
+    fn poll_core(&self, local: &CorePoller, batch: &mut Batch) {
         let events = batch.events.get_or_insert_with(|| Events::new(LOCAL_BATCH));
         local.poller.wait(events, std::iter::empty(), None, Duration::ZERO);
         // Only streams are here, so a stale event must not pass for news of a wait's descriptor.

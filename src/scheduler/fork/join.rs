@@ -4,10 +4,10 @@
 
 use super::deque::{Awaited, Deque, Frame, ScopeFrame, Stolen};
 use super::forkers::{Forker, Steal, Victims};
-use crate::cancel::Context;
+use crate::cancel::CancelContext;
 use crate::scheduler::context::{blocking, count_callback, counted_as_running, returned_in_child};
 use crate::scheduler::idle::Counts;
-use crate::scheduler::{OwnJobs, Payload, Scheduler, Tag, mailbox};
+use crate::scheduler::{OwnJobs, PanicPayload, Scheduler, Tag, mailbox};
 use crate::sys::sync::{spin_before_join, spin_until, thread_cell};
 use crate::trace::Origin;
 use std::mem::ManuallyDrop;
@@ -27,14 +27,14 @@ thread_cell!(
 #[repr(C)]
 struct Fork<B, R> {
     frame: Frame,
-    context: Context,
+    context: CancelContext,
     origin: Origin,
     stage: Stage<B, R>,
 }
 
 union Stage<B, R> {
     closure: ManuallyDrop<B>,
-    outcome: ManuallyDrop<Result<R, Payload>>,
+    outcome: ManuallyDrop<Result<R, PanicPayload>>,
 }
 
 /// Runs `a` here, and `b` here or on a thief, which tells it true. Outside a join, `pool` says whose thieves.
@@ -50,7 +50,7 @@ pub(crate) fn join<RA, RB: Send, B: FnOnce(bool) -> RB + Send>(
         _root = Some(Root);
     }
     let (frame, stage) = (Frame::new(run_stolen::<B, RB>), Stage::<B, RB> { closure: ManuallyDrop::new(b) });
-    let mut fork = Fork { frame, context: Context::current(), origin: Origin::here(), stage };
+    let mut fork = Fork { frame, context: CancelContext::current(), origin: Origin::here(), stage };
     let fork = &raw mut fork;
     // SAFETY: the forker is this thread's, and `CURRENT` keeps it. Nothing unwinds between the push and the end of the
     // pop, and by then the closure is still there or a thief has replaced it with its outcome.
@@ -87,7 +87,11 @@ unsafe fn run_stolen<B: FnOnce(bool) -> R, R>(frame: *mut Frame) {
 /// # Safety
 /// The fork has been popped.
 #[cold]
-unsafe fn finish_and_resume<B: FnOnce(bool) -> R, R>(fork: *mut Fork<B, R>, is_stolen: bool, payload: Payload) -> ! {
+unsafe fn finish_and_resume<B: FnOnce(bool) -> R, R>(
+    fork: *mut Fork<B, R>,
+    is_stolen: bool,
+    payload: PanicPayload,
+) -> ! {
     // SAFETY: the caller's promise.
     drop(unsafe {
         let stage = &mut (*fork).stage;
@@ -367,7 +371,7 @@ fn announce(scheduler: &Scheduler) {
     if scheduler.wants_thief() {
         scheduler.wake_thief();
     }
-    scheduler.watch();
+    scheduler.ensure_ticking();
     scheduler.prepare_barrier();
 }
 

@@ -73,16 +73,16 @@ struct Front {
     taken: AtomicU64,
     /// `pushed` when last read, so that the producer's cache line is fetched once for many jobs.
     known: AtomicU64,
-    oldest: UnsafeCell<Place>,
+    oldest: UnsafeCell<Position>,
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct Position {
     segment: *mut Segment,
     word: *mut Word,
 }
 
-impl Place {
+impl Position {
     const NOWHERE: Self = Self { segment: null_mut(), word: null_mut() };
 
     fn start_of(segment: *mut Segment) -> Self {
@@ -106,7 +106,7 @@ pub(crate) enum Take<'a> {
 impl<'a> Take<'a> {
     /// Tries again while the queue is contended.
     #[inline]
-    pub(super) fn insist(mut take: impl FnMut() -> Self) -> Option<Taken<'a>> {
+    pub(super) fn retry(mut take: impl FnMut() -> Self) -> Option<Taken<'a>> {
         let mut attempt = || match take() {
             Self::Job(job) => Some(Some(job)),
             Self::Empty => Some(None),
@@ -118,7 +118,7 @@ impl<'a> Take<'a> {
 
 impl RunQueue {
     fn new(class: Class, is_of_worker: bool) -> Self {
-        let oldest = UnsafeCell::new(Place::NOWHERE);
+        let oldest = UnsafeCell::new(Position::NOWHERE);
         Self {
             back: CachePadded::new(Back { pushed: AtomicU64::new(0), is_active: AtomicBool::new(false) }),
             front: CachePadded::new(Front { taken: AtomicU64::new(0), known: AtomicU64::new(0), oldest }),
@@ -199,11 +199,11 @@ impl RunQueue {
     /// # Safety
     /// The caller holds the lock, `oldest` is at an end mark, and a published record follows.
     #[cold]
-    unsafe fn leave_segment(&self, oldest: &mut Place) -> &'static Vtable {
+    unsafe fn leave_segment(&self, oldest: &mut Position) -> &'static Vtable {
         // SAFETY: the producer linked `next` before it published that record. It returns to the old segment only for a
         // record there, and none is left.
         unsafe {
-            let emptied = std::mem::replace(oldest, Place::start_of((*oldest.segment).next)).segment;
+            let emptied = std::mem::replace(oldest, Position::start_of((*oldest.segment).next)).segment;
             self.free.lock().put(emptied);
             Vtable::at(oldest.word).expect("a segment starts with a record")
         }
@@ -220,7 +220,7 @@ impl RunQueue {
                 let mut place = *oldest;
                 for _ in 0..jobs {
                     if Vtable::at(place.word).is_none() {
-                        place = Place::start_of((*place.segment).next);
+                        place = Position::start_of((*place.segment).next);
                     }
                     let vtable = Vtable::at(place.word).expect("a segment starts with a record");
                     found |= (vtable.tag)(place.word) == tag && thief.push_record(place.word, vtable);
@@ -249,7 +249,7 @@ impl RunQueue {
     unsafe fn free_segments(&self) {
         // SAFETY: the chain from the front holds every segment that is not on the free list.
         self.front.oldest.with_mut(|oldest| unsafe {
-            let mut segment = oldest.replace(Place::NOWHERE).segment;
+            let mut segment = oldest.replace(Position::NOWHERE).segment;
             while !segment.is_null() {
                 let next = (*segment).next;
                 Segment::free(segment);

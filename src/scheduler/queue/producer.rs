@@ -4,7 +4,7 @@
 
 use super::job::{self, Boxed, Job, LARGEST_INLINE, Tag, Taken, Vtable};
 use super::segment::{Segment, Word};
-use super::{Class, Place, RunQueue, Take, lines_ahead};
+use super::{Class, Position, RunQueue, Take, lines_ahead};
 use crate::sys::sync::atomic::Ordering::*;
 use std::cell::{Cell, OnceCell};
 use std::ptr::{NonNull, null_mut};
@@ -131,7 +131,7 @@ impl Producer {
     /// `segment` is empty and ours.
     fn link(&self, segment: *mut Segment) {
         let queue = self.queue.get_or_init(|| Arc::new(RunQueue::new(self.class, self.is_of_worker)));
-        let (previous, start) = (self.segment.get(), Place::start_of(segment));
+        let (previous, start) = (self.segment.get(), Position::start_of(segment));
         // SAFETY: consumers read none of this until a later `push` publishes it. The one exception would be `oldest`,
         // but nobody gets as far as that in a queue that has never had a job.
         unsafe {

@@ -1,20 +1,23 @@
 //! Tells a blocked thread from a running one, by asking Mach.
 
 use crate::sys::Activity;
-use crate::sys::stall::Stall;
+use crate::sys::cpu_history::CpuHistory;
 use std::time::Duration;
 
 /// Watches one thread of this process.
 #[derive(Debug)]
 pub(crate) struct Probe {
     thread: libc::mach_port_t,
-    stall: Stall,
+    cpu_history: CpuHistory,
 }
 
 impl Probe {
     pub(crate) fn of_this_thread() -> Self {
         // SAFETY: the calling thread is alive. The port is only lent, so there is nothing to release.
-        Self { thread: unsafe { libc::pthread_mach_thread_np(libc::pthread_self()) }, stall: Stall::default() }
+        Self {
+            thread: unsafe { libc::pthread_mach_thread_np(libc::pthread_self()) },
+            cpu_history: CpuHistory::default(),
+        }
     }
 
     pub(crate) fn activity(&mut self, are_others_blocked: bool) -> Activity {
@@ -28,11 +31,11 @@ impl Probe {
             _ => Activity::Running,
         };
         let time = |time: libc::time_value_t| Duration::new(time.seconds as u64, time.microseconds as u32 * 1000);
-        self.stall.judge(Some(told), time(answer.user_time) + time(answer.system_time), are_others_blocked)
+        self.cpu_history.judge(Some(told), time(answer.user_time) + time(answer.system_time), are_others_blocked)
     }
 
     /// Whether the last answer came from the CPU clock alone.
     pub(crate) fn has_guessed(&self) -> bool {
-        self.stall.has_guessed
+        self.cpu_history.has_guessed
     }
 }

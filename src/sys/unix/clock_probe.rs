@@ -1,14 +1,14 @@
 //! Tells a blocked thread from a running one, by its CPU clock.
 
 use crate::sys::Activity;
-use crate::sys::stall::Stall;
+use crate::sys::cpu_history::CpuHistory;
 use std::time::Duration;
 
 /// Watches one thread of this process.
 #[derive(Debug)]
 pub(crate) struct Probe {
     clock: Option<libc::clockid_t>,
-    stall: Stall,
+    cpu_history: CpuHistory,
 }
 
 impl Probe {
@@ -16,7 +16,7 @@ impl Probe {
         let mut clock = 0;
         // SAFETY: the calling thread is alive, and `clock` is ours to write.
         let failed = unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
-        Self { clock: (failed == 0).then_some(clock), stall: Stall::default() }
+        Self { clock: (failed == 0).then_some(clock), cpu_history: CpuHistory::default() }
     }
 
     #[cfg_attr(
@@ -29,7 +29,7 @@ impl Probe {
 
     /// Whether the last answer came from the CPU clock alone.
     pub(crate) fn has_guessed(&self) -> bool {
-        self.stall.has_guessed
+        self.cpu_history.has_guessed
     }
 
     /// Adds what the clock shows to what the system has `told`.
@@ -38,6 +38,6 @@ impl Probe {
         let mut time: libc::timespec = unsafe { std::mem::zeroed() };
         // SAFETY: `time` is ours to write. The clock of a thread that has ended gives an error.
         self.clock.inspect(|&clock| _ = unsafe { libc::clock_gettime(clock, &mut time) });
-        self.stall.judge(told, Duration::new(time.tv_sec as u64, time.tv_nsec as u32), are_others_blocked)
+        self.cpu_history.judge(told, Duration::new(time.tv_sec as u64, time.tv_nsec as u32), are_others_blocked)
     }
 }

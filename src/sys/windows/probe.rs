@@ -2,7 +2,7 @@
 
 use super::handle::{check, check_status, own};
 use crate::sys::Activity;
-use crate::sys::stall::Stall;
+use crate::sys::cpu_history::CpuHistory;
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::ptr::null_mut;
 use std::time::Duration;
@@ -34,27 +34,27 @@ struct ThreadInformation {
 #[derive(Debug)]
 pub(crate) struct Probe {
     thread: Option<OwnedHandle>,
-    stall: Stall,
+    cpu_history: CpuHistory,
 }
 
 impl Probe {
     pub(crate) fn of_this_thread() -> Self {
         // SAFETY: it takes no pointer.
         let thread = unsafe { own(OpenThread(THREAD_QUERY_INFORMATION, 0, GetCurrentThreadId())) };
-        Self { thread: thread.ok(), stall: Stall::default() }
+        Self { thread: thread.ok(), cpu_history: CpuHistory::default() }
     }
 
     /// A thread that cannot be asked seems to stand still, which errs towards more threads and not towards a deadlock.
     pub(crate) fn activity(&mut self, are_others_blocked: bool) -> Activity {
         let thread = self.thread.as_ref().map(AsRawHandle::as_raw_handle);
         thread.and_then(ask_scheduler).unwrap_or_else(|| {
-            self.stall.judge(None, thread.and_then(cpu_time).unwrap_or_default(), are_others_blocked)
+            self.cpu_history.judge(None, thread.and_then(cpu_time).unwrap_or_default(), are_others_blocked)
         })
     }
 
     /// Whether the last answer came from the CPU clock alone.
     pub(crate) fn has_guessed(&self) -> bool {
-        self.stall.has_guessed
+        self.cpu_history.has_guessed
     }
 }
 

@@ -16,7 +16,7 @@ const TIME_SLICE: Duration = Duration::from_millis(1);
 const NAPS: u8 = 4;
 
 #[derive(Debug, Default)]
-pub(super) struct Stall {
+pub(super) struct CpuHistory {
     /// When the CPU time was last seen to change, and to what.
     changed: Option<(Instant, Duration)>,
     was_computing: bool,
@@ -25,7 +25,7 @@ pub(super) struct Stall {
     pub(super) has_guessed: bool,
 }
 
-impl Stall {
+impl CpuHistory {
     /// `told` is what the system says, if anything. It may not tell running from preempted.
     pub(super) fn judge(&mut self, told: Option<Activity>, cpu_time: Duration, are_others_blocked: bool) -> Activity {
         match self.judge_at(Instant::now(), told, cpu_time, crowding) {
@@ -87,10 +87,10 @@ mod tests {
 
     /// The verdict after looks 4 ms apart, between which the thread used these many microseconds.
     fn verdict(uses: &[&[u64]]) -> Activity {
-        let (mut stall, mut now, mut cpu_time) = (Stall::default(), Instant::now(), Duration::ZERO);
+        let (mut cpu_history, mut now, mut cpu_time) = (CpuHistory::default(), Instant::now(), Duration::ZERO);
         let look = |used: u64| {
             (now, cpu_time) = (now + Duration::from_millis(4), cpu_time + Duration::from_micros(used));
-            stall.judge_at(now, None, cpu_time, || 1.0)
+            cpu_history.judge_at(now, None, cpu_time, || 1.0)
         };
         uses.concat().into_iter().map(look).fold(Activity::Running, |_, latest| latest)
     }
