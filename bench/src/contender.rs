@@ -4,8 +4,8 @@
 const NAMED: &[(&str, &[&str])] = &[
     ("timer-fire", &["tokio-task", "tokio-sleep-waker", "async-io-waker"]),
     ("timer-window", &["tokio-task", "tokio-sleep-waker"]),
-    ("wait-fd", &["tokio-asyncfd", "io-uring-multishot"]),
-    ("file", &["tokio-blocking+pread", "io-uring", "compio"]),
+    ("wait-fd", &["tokio-asyncfd", "floor:io-uring-multishot"]),
+    ("file", &["tokio-blocking+pread", "floor:io-uring", "compio"]),
     ("echo", &["tokio", "tokio-per-core", "compio"]),
     ("join", &["rayon", "chili"]),
     ("rayon", &["rayon"]),
@@ -44,7 +44,7 @@ pub fn is_named(workload: &str, peer: &str) -> bool {
 pub fn is_same_kind(ours: &str, peer: &str) -> bool {
     match ours {
         "threadwell-delays" => false,
-        "threadwell-no-uring" => !matches!(peer, "io-uring" | "compio"),
+        "threadwell-no-uring" => peer != "compio",
         _ => true,
     }
 }

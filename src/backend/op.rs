@@ -80,7 +80,7 @@ pub(crate) struct Op {
     pub peek: bool,
     pub fill: bool,
     /// A read need not be tried if the last one has emptied the socket.
-    pub patient: bool,
+    pub skips_try_if_drained: bool,
     pub transferred: usize,
     /// False if the system may have moved more than `transferred`.
     pub is_exact: bool,
@@ -124,7 +124,7 @@ impl Op {
             wants_sender: false,
             peek: false,
             fill: false,
-            patient: false,
+            skips_try_if_drained: false,
             transferred: 0,
             is_exact: true,
             accepted: None,

@@ -39,7 +39,7 @@ impl<P: Send + 'static> Kind for Delivered<P> {
     }
 
     fn begin_cancel(object: &Ref<Self>) {
-        queue::take_back_all(object);
+        queue::undo_all_expects(object);
     }
 }
 
@@ -89,7 +89,7 @@ impl<P: Send + 'static> Inbox<P> {
     /// assert!(inbox.take_back() && !inbox.take_back());
     /// ```
     pub fn take_back(&self) -> bool {
-        queue::take_back(&self.0)
+        queue::undo_expect(&self.0)
     }
 
     /// The end through which payloads are delivered.

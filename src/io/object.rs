@@ -1,4 +1,4 @@
-//! `Io`: a descriptor's requests, with a callback object's queue as their sink.
+//! `Io`: a descriptor's requests, whose completions become the callbacks of an object.
 
 #![allow(unsafe_code)]
 
@@ -49,7 +49,7 @@ use std::sync::{Arc, Weak};
 #[must_use = "dropping an Io closes it"]
 pub struct Io<T: Send + 'static = ()> {
     owner: Owner<Attached<T>>,
-    /// Shared with the closure. So it is closed once the handle is gone and the object has retired, whoever still has a
+    /// Shared with the closure. So it is closed once the handle is gone and the object is finalized, whoever still has a
     /// reference to the object's memory.
     pub(super) descriptor: Arc<Descriptor>,
 }
@@ -60,7 +60,7 @@ struct Attached<T: Send + 'static> {
     descriptor: Weak<Descriptor>,
 }
 
-/// The closure's hold on the descriptor. It is dropped when the object retires, so after the last request.
+/// The closure's hold on the descriptor. It is dropped when the object is finalized, so after the last request.
 struct KeptOpen<T: Send + 'static>(Arc<Descriptor>, Arc<DescriptorState<T>>);
 
 impl<T: Send + 'static> Drop for KeptOpen<T> {
@@ -227,8 +227,8 @@ impl<T: Send + 'static> Io<T> {
     fn start_then(&self, mut request: Request<T>, ended: impl FnOnce(Completion<T>)) -> RequestId {
         // Taking it apart here would copy it.
         let (object, op) = (&*self.owner, &mut request.op);
-        op.patient = true;
-        // While its group or pool closes gracefully, a connection that is told so may still say goodbye.
+        op.skips_try_if_drained = true;
+        // During a graceful close, a callback that is told of an aborted read may still write or shut down.
         let is_write_while_open =
             || matches!(op.operation, Operation::Write | Operation::Shutdown) && !object.state.is_closed();
         let is_wanted =
@@ -254,7 +254,7 @@ impl<T: Send + 'static> Io<T> {
                 Started::Pending(pending) => id = pending,
                 Started::Done(done) => {
                     ended(done);
-                    queue::take_back(object);
+                    queue::undo_expect(object);
                 }
             },
             Err(locked) => {
@@ -368,7 +368,7 @@ impl<T: Send + 'static> Io<T> {
         Ok(unwrap().unwrap_or_else(|| blocking(|| spin_wait(unwrap))).take())
     }
 
-    /// With no thread to spare, a slow disk must not take the place of a callback.
+    /// Returns true if the callback's job may make this read itself. It may not where that would delay other callbacks.
     #[inline]
     fn may_leave_to_callback(&self, read: &Op) -> bool {
         read.offset.is_some()
@@ -434,7 +434,7 @@ impl Io {
     }
 }
 
-/// A read that needs a job is made by that of its callback, which spares it the state's lock (benchmark `file-io`).
+/// Makes a file read inside its callback's job, which avoids the state's lock (benchmark `file-io`).
 #[inline(never)]
 fn read_here<T>(descriptor: &Descriptor, done: &mut Completion<T>, offset: u64) {
     let mut op = Op::new(Operation::Read, take(&mut done.buffer), take(&mut done.buffers));

@@ -154,7 +154,7 @@ impl<T> Request<T> {
     /// may have come since. That saves a system call. An `Io` does so always.
     #[inline]
     pub fn patient(mut self) -> Self {
-        self.op.patient = true;
+        self.op.skips_try_if_drained = true;
         self
     }
 

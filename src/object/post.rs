@@ -19,9 +19,10 @@ use crate::sys::sync::pause;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// In a serial pool, this many posts of one object in a row keep their places. The rest alternate with other callbacks.
+/// In a serial pool, this many posts of one object in a row get a job each, and so run in the order of submission. The rest
+/// alternate with other callbacks.
 const PLACES_IN_A_ROW: u64 = 4;
-/// The `discards` of the shared job.
+/// Marks the shared job. No real count of `DISCARDS` equals it.
 const SHARED: u64 = 1;
 
 /// The backlog is the count in the state word.
@@ -94,7 +95,7 @@ impl AnyRef {
     pub(crate) fn post_late(&self) -> bool {
         let (header, is_disassociated) = (self.header(), self.is_disassociated_here());
         if is_disassociated {
-            // The object may have gone idle under this callback, whose use of the closure has kept that until now.
+            // The object may have gone idle while this callback ran. The callback has kept the closure alive until now.
             header.closure_users.fetch_add(1, Relaxed);
             if !header.state.revive() {
                 header.closure_users.fetch_sub(1, Relaxed);
@@ -115,7 +116,7 @@ impl AnyRef {
             return Some(Posted(None));
         }
         let admitted = scheduler.admit()?;
-        let shares = !scheduler.is_serial() && !self.settings().is_routed();
+        let shares = !scheduler.is_serial() && !self.settings().has_limit_or_manual_clock();
         let before = state.post(barred, shares)?;
         let job =
             if shares { (!before.is_scheduled()).then_some(NewJob::Shared) } else { Some(NewJob::InOrder(before)) };
@@ -130,7 +131,7 @@ impl AnyRef {
 
     #[cold]
     fn queue_in_order(&self, admitted: Admitted<'_>, before: Snapshot) {
-        if self.settings().is_routed() {
+        if self.settings().has_limit_or_manual_clock() {
             return self.settings().route(&admitted, self.job(before.discards()));
         }
         let has_place = self.scheduler().streak_of(self.id()).min(before.queued()) < PLACES_IN_A_ROW;

@@ -5,7 +5,7 @@
 //! 2. The job pops a payload and calls back. Both before and after that, it queues another job if one is wanted.
 //! 3. A cancel empties the shards, and leaves the jobs to find that out.
 //!
-//! A file's object has a shard for each thread, so that workers which keep it busy share no cache line (benchmark
+//! A file's object has several shards, chosen by thread, so that workers which keep it busy share no cache line (benchmark
 //! `file-io`, on cores that are far apart). The object's own state changes only as a shard does: a shard keeps the object
 //! busy while a payload is expected, waiting or running, and holds a reference to it while it is busy or has a job out.
 
@@ -174,7 +174,7 @@ pub(crate) fn expect<K: HasQueue>(object: &Ref<K>) -> bool {
 }
 
 /// Undoes one `expect`. Returns false if there is none.
-pub(crate) fn take_back<K: HasQueue>(object: &Ref<K>) -> bool {
+pub(crate) fn undo_expect<K: HasQueue>(object: &Ref<K>) -> bool {
     let Some((index, shard)) = object.queue().find_expecting() else { return false };
     drop(update(object, index, shard, |shard| shard.expected -= 1));
     true
@@ -203,7 +203,7 @@ pub(crate) fn deliver<K: HasQueue>(object: &Ref<K>, payload: K::Payload) -> Resu
         None => {
             drop(shard);
             scheduler.drop_on_worker(priority, payload);
-            take_back(object);
+            undo_expect(object);
         }
     }
     Ok(())
@@ -254,7 +254,7 @@ pub(super) fn remove_running<K: HasQueue>(object: &Ref<K>) {
 }
 
 /// Undoes every `expect`.
-pub(crate) fn take_back_all<K: HasQueue>(object: &Ref<K>) {
+pub(crate) fn undo_all_expects<K: HasQueue>(object: &Ref<K>) {
     object.queue().indices().for_each(|index| discard_shard(object, index, |shard| shard.expected = 0));
 }
 
@@ -453,7 +453,7 @@ impl Popper {
             locked = shard.lock();
         }
         self.left = locked.waiting.len().saturating_sub(1);
-        // The last callback may have kept its place.
+        // The previous callback may still count against the limit (`add_running`).
         if locked.jobs + locked.running <= queue.limit as usize { locked.pop() } else { None }
     }
 }

@@ -97,7 +97,7 @@ impl Settings {
 
     /// Whether an object's jobs must go through `route`, one for each callback.
     #[inline]
-    pub(super) fn is_routed(&self) -> bool {
+    pub(super) fn has_limit_or_manual_clock(&self) -> bool {
         self.limit.is_some() || self.scheduler.manual_time().is_some()
     }
 

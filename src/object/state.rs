@@ -24,7 +24,7 @@ const PANICKED: u64 = 1 << 6;
 const FINALIZED: u64 = 1 << 7;
 /// A thread is in `cancel`, so no callback is claimed.
 const CANCELLING: u64 = 1 << 8;
-/// Callbacks that are running, and holds. `THREAD_LIMIT` keeps them within 16 bits.
+/// Running callbacks, plus calls of `hold` that are not yet released. `THREAD_LIMIT` keeps them within 16 bits.
 const BUSY: u64 = 1 << 9;
 /// How often its callbacks have been discarded, in 3 bits. A wrap can only let one start early in a serial pool.
 const DISCARDS: u64 = 1 << 25;
@@ -107,7 +107,7 @@ impl State {
     /// A change that somebody may be waiting for. Returns the word before it, and whether the object must be finalized: it
     /// is closed and idle, which is reported once in its life.
     #[inline]
-    fn lower(&self, next: impl Fn(u64) -> u64) -> (Snapshot, bool) {
+    fn change_and_wake(&self, next: impl Fn(u64) -> u64) -> (Snapshot, bool) {
         let (mut wakes, mut finalizes, key) = (false, false, self.key());
         let before = self.0.fetch_update(AcqRel, Acquire, |before| {
             let word = Snapshot(next(before));
@@ -196,7 +196,7 @@ impl State {
     #[inline]
     #[must_use]
     pub(super) fn finish(&self) -> bool {
-        self.lower(|word| word - BUSY).1
+        self.change_and_wake(|word| word - BUSY).1
     }
 
     /// Forgets the callbacks owed, and returns how many they were. The caller has a hold, unless the object is finalized.
@@ -217,14 +217,14 @@ impl State {
     #[must_use]
     pub(super) fn end_cancel(&self) -> bool {
         // An idle object that is closed has been reported already.
-        let (before, _) = self.lower(|word| word & !CANCELLING | if word >= QUEUED { SCHEDULED } else { 0 });
+        let (before, _) = self.change_and_wake(|word| word & !CANCELLING | if word >= QUEUED { SCHEDULED } else { 0 });
         before.queued() > 0 && !before.is_scheduled()
     }
 
     /// Returns whether it was open until now, and whether it must be finalized.
     #[inline]
     pub(super) fn close(&self) -> (bool, bool) {
-        let (before, finalizes) = self.lower(|word| word | CLOSED);
+        let (before, finalizes) = self.change_and_wake(|word| word | CLOSED);
         (!before.is_closed(), finalizes)
     }
 

@@ -16,7 +16,7 @@ pub(super) struct WorkerContext<'a> {
     pub(super) stats: Arc<WorkerStats>,
     pub(super) is_persistent: Cell<bool>,
     /// The running job has turned out to be no callback.
-    pub(super) is_job_void: Cell<bool>,
+    pub(super) job_ran_no_callback: Cell<bool>,
     /// The epoch that the worker has read, and for each priority, whether a higher one had an active queue then.
     pub(super) view: Cell<(u64, [bool; 3])>,
     /// The address at which half of the thread's stack is used.
@@ -69,7 +69,7 @@ impl<'a> WorkerContext<'a> {
             scheduler,
             stats: scheduler.workers.add_this_thread(),
             is_persistent: Cell::new(false),
-            is_job_void: Cell::new(false),
+            job_ran_no_callback: Cell::new(false),
             view: Cell::default(),
             stack_middle: stack_pointer().saturating_sub(stack_size / 2),
         }
@@ -193,7 +193,7 @@ pub(crate) fn may_nest() -> bool {
 
 /// The current job has found no callback to run.
 pub(crate) fn count_no_callback() {
-    worker().inspect(|context| context.is_job_void.set(true));
+    worker().inspect(|context| context.job_ran_no_callback.set(true));
 }
 
 /// The current job has run a further callback within itself.

@@ -112,9 +112,9 @@ impl Driver {
 
     /// See [`Reactor::poll_local`], which needs no ownership. If it returns true, the caller must look for jobs.
     #[inline]
-    pub(super) fn poll_local(&self, has_room: bool) -> bool {
+    pub(super) fn poll_local(&self, should_poll: bool) -> bool {
         INSIDE.set((self, false));
-        let polled = self.io.poll_local(has_room);
+        let polled = self.io.poll_local(should_poll);
         INSIDE.set((std::ptr::null(), false));
         polled
     }

@@ -28,7 +28,7 @@ thread_cell!(
 pub(super) struct Gate {
     /// Zero in the usual case.
     mode: AtomicU8,
-    /// Those of threads that have no `Local`.
+    /// Guards held by threads that have no `Local`.
     other_guards: AtomicU32,
 }
 

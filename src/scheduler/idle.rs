@@ -1,11 +1,11 @@
 //! Which workers are awake, and why no wake-up is lost.
 //!
 //! A worker is *awake* while it holds a permit, and a *searcher* while it is awake with no job. A queued job is always
-//! somebody's obligation: a searcher's, the ticking monitor's, or that of a thread which is about to call `notify`.
+//! somebody's responsibility: a searcher's, the ticking monitor's, or that of a thread which is about to call `notify`.
 //!
 //! 1. A submitter pushes its job, fences, and reads `word`. Unless that shows a searcher, or a ticking monitor and no
 //!    free permit, it calls `Scheduler::notify`.
-//! 2. A thread that gives up the obligation changes `word`, fences, and reads the queues. It calls `notify` if it sees
+//! 2. A thread that stops being responsible changes `word`, fences, and reads the queues. It calls `notify` if it sees
 //!    a job, or for a searcher that is taking one, a second job.
 //!
 //! One fence comes first, so one of the two sees the other. Step 2 follows `end_search`, `park`, `time_out`,
@@ -206,7 +206,7 @@ impl Idle {
 
     /// Returns true if a submitter has more to do. Call it as `need`.
     #[inline]
-    pub(super) fn needs_submitter(&self) -> bool {
+    pub(super) fn submitter_must_notify(&self) -> bool {
         let word = self.word.load(Relaxed);
         word & EAGER != 0 || word & ALL_SEARCHERS == 0 && word & (CAN_WAKE | TICKING) != TICKING
     }

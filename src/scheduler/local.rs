@@ -25,7 +25,7 @@ pub(super) struct Local {
     pub(super) guards: AtomicU32,
     /// How often the backlog at which this thread yields has been doubled.
     pub(super) backlog_doublings: Cell<u32>,
-    /// How many it has filled.
+    /// How many queue segments the thread has filled.
     pub(super) segments: Cell<u32>,
     pub(super) forker: OnceCell<Arc<Forker>>,
     pub(super) victims: RefCell<Victims>,
@@ -72,18 +72,18 @@ impl Drop for OwnedLocal {
     }
 }
 
-/// Those of the threads that are not the pool's workers, by address.
+/// The `Local`s of the threads that are not workers, by address.
 #[derive(Default)]
 struct Table(Mutex<HashMap<usize, OwnedLocal, FixedState>>, Generation);
 
-/// One pool's.
+/// All of one pool's `Local`s.
 pub(super) struct Locals {
     /// Never reused, so a thread's note of a pool that has ended matches nothing.
     pub(super) id: u64,
     table: Arc<Table>,
 }
 
-/// One thread's, by the pools' ids.
+/// One thread's `Local`s, by pool id.
 #[derive(Default)]
 struct Visited(HashMap<u64, (LocalPtr, Weak<Table>), FixedState>);
 
@@ -118,7 +118,7 @@ impl Default for Locals {
 }
 
 impl Locals {
-    /// The calling thread's. Returns nothing if the thread is ending, or if there is no memory for its first.
+    /// The calling thread's `Local`. Returns nothing if the thread is ending, or has no memory to make its first one.
     #[inline]
     pub(super) fn get(&self) -> Option<&Local> {
         let (id, last) = LAST.get();

@@ -232,7 +232,7 @@ impl Scheduler {
 
     /// Before a worker turns to a job, which may take any time.
     #[inline]
-    fn monitor_driver(&self) {
+    fn ensure_driver_is_attended(&self) {
         if self.driver.is_unattended() {
             self.ensure_ticking();
         }
@@ -268,7 +268,7 @@ impl Scheduler {
         self.queues.jobs() > 0 || self.driver.is_unattended()
     }
 
-    /// Step 2 of the protocol in `idle`.
+    /// Checks the queues again, for a thread that has stopped being responsible for them (see `idle`).
     fn notify_if_needed(&self) {
         if self.has_unattended_work() {
             self.notify();

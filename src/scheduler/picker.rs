@@ -2,7 +2,7 @@
 //!
 //! Priorities are strict. Within the normal one a worker takes, in this order:
 //!
-//! 1. from its own stack, newest first;
+//! 1. from its own *stack*, which is its `Class::Stack` queue, newest first;
 //! 2. from another worker's stack, since those jobs are often what a blocked callback is waiting for;
 //! 3. from its own queues and those of outside threads;
 //! 4. from another worker's queue.
@@ -26,7 +26,7 @@ const BALANCE_TURN: u32 = 256;
 /// One in this many, and the first after each of the monitor's ticks, is the oldest of the next queue of any kind. Each
 /// starts another branch of a tree, which costs memory (benchmark `fanout`).
 const FULL_TURN: u32 = 1024;
-/// So many jobs are worth a read of their producer's count (benchmark `submit`, `pools-4`).
+/// This many jobs may build up before `pushed` is read again, which costs the submitter a cache miss (benchmark `submit`).
 const GOOD_BATCH: u64 = 128;
 
 pub(super) enum Pick<'a> {
@@ -77,7 +77,7 @@ pub(super) struct Picker {
     /// Step 2 has found nothing, and is left out until the next turn.
     are_stacks_empty: bool,
     /// The stack's `pushed` count just after the last job was taken from it.
-    stack_left: Option<u64>,
+    pushed_after_last_take: Option<u64>,
 }
 
 impl Picker {
@@ -146,7 +146,7 @@ impl Picker {
     pub(super) unsafe fn pick<'a>(&'a mut self, local: &'a Local) -> Pick<'a> {
         self.jobs = self.jobs.wrapping_add(1);
         let (view, stack, is_turn) = (&self.view, local.producer(Class::Stack), self.jobs.is_multiple_of(QUEUE_TURN));
-        let is_chain = self.stack_left.take().is_some_and(|left| stack.pushed() == left + 1);
+        let is_chain = self.pushed_after_last_take.take().is_some_and(|left| stack.pushed() == left + 1);
 
         if view.has(HIGH) {
             match self.high.take(view.groups(HIGH, HIGH), is_turn) {
@@ -178,7 +178,7 @@ impl Picker {
             // SAFETY: the caller's promise.
             match if is_chain { queue.take_oldest() } else { unsafe { stack.take_newest(None) } } {
                 Take::Job(job) => {
-                    self.stack_left = Some(stack.pushed());
+                    self.pushed_after_last_take = Some(stack.pushed());
                     return Pick::Job(job);
                 }
                 Take::Contended => return Pick::Contended(queue),

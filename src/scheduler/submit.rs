@@ -33,7 +33,7 @@ impl Default for SharedFifo {
 pub(crate) enum Order {
     /// Behind them.
     Fifo(Priority),
-    /// The same, but a worker takes its own of normal priority back newest first, while they are in cache.
+    /// The same, but a worker runs its own normal-priority jobs newest first, while they are in cache.
     Any(Priority),
 }
 
@@ -171,12 +171,12 @@ impl Scheduler {
         self.notify_of_push(unsafe { producer.push(job) });
     }
 
-    /// The rest of step 1 of the protocol in `idle`.
+    /// After a push: fences, lists the queue, and notifies unless somebody is responsible for the job (see `idle`).
     #[inline]
     pub(super) fn notify_of_push(&self, queue: &Arc<RunQueue>) {
         self.idle.fence_after_push();
         self.queues.ensure_active(queue);
-        if self.idle.needs_submitter() {
+        if self.idle.submitter_must_notify() {
             self.notify_of(queue);
         }
     }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-/// However long its own queues, a worker polls the driver once in this many turns.
+/// Turns between polls of the driver while the worker's own queue is long.
 const MOST_TURNS_WITHOUT_POLL: u32 = 32;
 /// The least time for which a thread sleeps in the driver before it checks that anything is still armed.
 const SHORTEST_DRIVER_SLEEP: Duration = Duration::from_millis(100);
@@ -98,7 +98,7 @@ impl Worker<'_> {
             self.idle_wakes = self.idle_wakes.saturating_add(1);
             self.expects_tiny_jobs = std::mem::take(&mut had_tiny_batch);
             let mut woken = Some((Instant::now(), self.context.stats.callbacks()));
-            while self.search() || self.stands_by() && self.search() {
+            while self.search() || self.stand_by_if_woken_in_vain() && self.search() {
                 self.run_jobs();
                 if let Some((woken, before)) = woken.take() {
                     let jobs = (self.context.stats.callbacks() - before).min(1 << 16) as u32;
@@ -132,7 +132,7 @@ impl Worker<'_> {
     /// Runs the jobs that a starved queue holds now.
     fn run_starved(&mut self, queue: &RunQueue) {
         self.context.stats.runs_starved_queue.store(true, Relaxed);
-        self.scheduler.monitor_driver();
+        self.scheduler.ensure_driver_is_attended();
         for _ in 0..queue.len() {
             self.refresh();
             let Some(job) = Take::retry(|| queue.take_oldest()) else { break };
@@ -179,16 +179,16 @@ impl Worker<'_> {
 
     /// Goes on for as long as forks come and go, which spares their owners a wake-up for each. Also true for a job.
     fn finds_fork(&mut self) -> bool {
-        /// Before the first sleep, in which the start of a loop's next join would be missed (benchmark `rayon-large`),
-        /// and later.
-        const LOOKS: (u64, u64) = (32, 8);
+        /// A sleep would miss the start of a loop's next join (benchmark `rayon-large`).
+        const LOOKS_BEFORE_FIRST_SLEEP: u64 = 32;
+        const LOOKS_BETWEEN_SLEEPS: u64 = 8;
         let scheduler = self.scheduler;
         for looks in 1_u64.. {
             match self.try_steal_fork() {
                 Steal::Fork(stolen) => self.stolen = Some(stolen),
                 Steal::Empty => break,
                 Steal::Retry if cfg!(loom) => thread::yield_now(),
-                Steal::Retry if looks < LOOKS.0 || looks % LOOKS.1 != 0 => pause(),
+                Steal::Retry if looks < LOOKS_BEFORE_FIRST_SLEEP || looks % LOOKS_BETWEEN_SLEEPS != 0 => pause(),
                 Steal::Retry if scheduler.idle.is_any_backing_off() => break,
                 Steal::Retry => self.back_off(),
             }
@@ -214,7 +214,7 @@ impl Worker<'_> {
             steal = self.try_steal_fork();
         }
         if let Steal::Fork(stolen) = steal {
-            self.share(1);
+            self.notify_others(1);
             run_job(self.context, || self.scheduler.run_fork(stolen));
         }
     }
@@ -281,7 +281,7 @@ impl Worker<'_> {
     }
 
     /// Returns true if the worker has stood by instead of parking, since it would only be woken for nothing again.
-    fn stands_by(&mut self) -> bool {
+    fn stand_by_if_woken_in_vain(&mut self) -> bool {
         const IDLE_WAKES: u8 = 3;
         let stands_by = self.idle_wakes >= IDLE_WAKES && !cfg!(loom) && self.scheduler.idle.may_stand_by();
         if stands_by {
@@ -307,11 +307,12 @@ impl Worker<'_> {
         if std::mem::take(&mut self.is_searcher) {
             self.scheduler.idle.end_search();
         }
-        self.share(too_many);
+        self.notify_others(too_many);
         self.scheduler.monitor.prepare(self.scheduler);
     }
 
-    fn share(&mut self, too_many: u64) {
+    /// Notifies another worker if `too_many` jobs are queued, and leaves neither forks nor the driver unattended.
+    fn notify_others(&mut self, too_many: u64) {
         // Waking a second worker costs more than a batch of tiny timer callbacks (benchmark `timer-window`). The monitor
         // does it if they turn out not to be.
         let needs_no_help = std::mem::take(&mut self.expects_tiny_jobs) && self.scheduler.driver.is_armed();
@@ -319,7 +320,7 @@ impl Worker<'_> {
             self.scheduler.notify();
         }
         self.scheduler.notify_of_forks();
-        self.scheduler.monitor_driver();
+        self.scheduler.ensure_driver_is_attended();
     }
 
     /// Returns when there is no job, when this worker is one too many, or as a searcher after backing off.
@@ -330,7 +331,7 @@ impl Worker<'_> {
             run_job(context, || scheduler.run_fork(stolen));
         }
         self.run_mailbox();
-        // A raw pool has only so many indices for its jobs.
+        // Each job of a raw pool may need a thread index, so a surplus worker must not take one.
         if mailbox::has_mailbox() && scheduler.idle.has_surplus() {
             return;
         }
@@ -346,7 +347,7 @@ impl Worker<'_> {
             if self.picker.is_turn_next() {
                 self.turns = self.turns.wrapping_add(1);
                 if self.poll_between_jobs() {
-                    self.share(2);
+                    self.notify_others(2);
                 } else if self.turns.is_multiple_of(convoy::JOBS / QUEUE_TURN) && !cfg!(loom) && self.leaves_convoy() {
                     return;
                 }
@@ -397,12 +398,12 @@ impl Worker<'_> {
         let scheduler = self.scheduler;
         let mut driver = scheduler.driver.try_own_to_sleep();
         self.picker.clear();
-        // Both count blocks, and a park is one.
+        // Reset both, or they would count this park as a blocked callback.
         (self.reporter, self.convoy) = Default::default();
         self.context.stats.has_permit.store(false, Relaxed);
         let stays = scheduler.idle.park(&self.slot, self.is_searcher, driver.is_some());
         driver.take_if(|_| !stays);
-        // Step 2 of the protocol in `idle`.
+        // Check the queues again, now that this worker is no longer responsible for them (see `idle`).
         if scheduler.queues.sweep() || scheduler.driver.is_unowned() {
             scheduler.notify();
         }
@@ -464,8 +465,8 @@ fn run_job(context: &WorkerContext<'_>, job: impl FnOnce()) {
     if scheduler.generation.is_inherited() {
         returned_in_child();
     }
-    if context.is_job_void.get() {
-        context.is_job_void.set(false)
+    if context.job_ran_no_callback.get() {
+        context.job_ran_no_callback.set(false)
     } else {
         stats.count_callback()
     }

@@ -64,7 +64,7 @@ pub(crate) struct Deadline {
     /// The due time, perhaps with `NEEDS_LOCK`; or `EXPIRED` or `UNSET`.
     when: AtomicU64,
     /// For the owner's own use. It would otherwise be padding.
-    pub spare: AtomicU32,
+    pub owner_word: AtomicU32,
     slot: AtomicU16,
     pub(super) shard: AtomicU8,
     state: AtomicU8,
@@ -81,7 +81,7 @@ impl Deadline {
     pub fn new(hook: Hook) -> Self {
         Self {
             when: AtomicU64::new(UNSET),
-            spare: AtomicU32::new(0),
+            owner_word: AtomicU32::new(0),
             slot: AtomicU16::new(0),
             shard: AtomicU8::new(thread_key()),
             state: AtomicU8::new(IDLE),

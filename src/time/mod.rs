@@ -59,7 +59,7 @@ impl Timers {
         Self { clock, shards, next_batch: AtomicU64::new(0), on_earlier: Box::new(on_earlier) }
     }
 
-    /// Arms or re-arms. The hook never runs inside the call.
+    /// Arms or re-arms. The deadline's expiry function never runs inside the call.
     ///
     /// # Safety
     /// The deadline is armed in this pool only, and stays alive and in place until `disarm_and_wait` returns.
@@ -71,7 +71,7 @@ impl Timers {
 
     /// Arms for an owner that has no lock of its own. Returns true if it replaced an expiry that was still to come.
     ///
-    /// Unless that expiry is only moved later, `admit` is called under the shard's lock, and may refuse. It is told
+    /// Unless that expiry is only moved later, `may_arm` is called under the shard's lock, and may refuse. It is told
     /// whether the deadline is in a wheel already.
     ///
     /// # Safety
@@ -81,16 +81,16 @@ impl Timers {
         &self,
         deadline: NonNull<Deadline>,
         when: Stamped,
-        admit: impl FnOnce(bool) -> bool,
+        may_arm: impl FnOnce(bool) -> bool,
     ) -> (bool, WakePoller<'_>) {
         // SAFETY: the caller's promise.
         let deadline = unsafe { DeadlinePtr::new(deadline) };
-        let (was_pending, is_earliest) = self.shards.arm(deadline, &self.clock.timing(when), admit);
+        let (was_pending, is_earliest) = self.shards.arm(deadline, &self.clock.timing(when), may_arm);
         (was_pending, WakePoller(is_earliest.then_some(self)))
     }
 
-    /// Returns true if an expiry was still to come. A hook that has been claimed still runs, and is not waited
-    /// for, so this may be called under any lock. Any later `admit` sees what was written before it.
+    /// Returns true if an expiry was still to come. One already taken from the wheel still runs, and is not waited
+    /// for, so this may be called under any lock. Any later `may_arm` sees what was written before it.
     #[inline]
     pub fn disarm(&self, deadline: &Deadline) -> bool {
         // SAFETY: the pointer is used only during this call.
@@ -165,7 +165,7 @@ impl Timers {
         }
     }
 
-    /// Disarms the timers of a pool that has begun to shut down, which frees those that are detached. Their `admit`
+    /// Disarms the timers of a pool that has begun to shut down, which frees those that are detached. Their `may_arm`
     /// refuses by now. Other deadlines go on.
     pub fn shut_down(&self) {
         self.shards.disarm_timers();

@@ -87,16 +87,16 @@ impl Shards {
 
     /// As `Timers::arm_if`. The second result is true if the polling thread must be woken.
     #[inline(always)]
-    pub fn arm(&self, entry: DeadlinePtr, timing: &Timing, admit: impl FnOnce(bool) -> bool) -> (bool, bool) {
-        if entry.get().try_extend(timing) { (true, false) } else { self.arm_locked(entry, timing, admit) }
+    pub fn arm(&self, entry: DeadlinePtr, timing: &Timing, may_arm: impl FnOnce(bool) -> bool) -> (bool, bool) {
+        if entry.get().try_extend(timing) { (true, false) } else { self.arm_locked(entry, timing, may_arm) }
     }
 
-    fn arm_locked(&self, entry: DeadlinePtr, timing: &Timing, admit: impl FnOnce(bool) -> bool) -> (bool, bool) {
+    fn arm_locked(&self, entry: DeadlinePtr, timing: &Timing, may_arm: impl FnOnce(bool) -> bool) -> (bool, bool) {
         let deadline = entry.get();
         let key = if timing.base == Base::Wall { WALL_KEY } else { thread_key() };
         let (mut shard, mut old_shard) = self.lock_for_move(deadline, key);
         let was_pending = deadline.is_inserted();
-        if !admit(was_pending) {
+        if !may_arm(was_pending) {
             return (false, false);
         }
         if was_pending {

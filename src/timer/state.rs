@@ -26,7 +26,7 @@ impl TimerState {
 
     #[inline]
     fn ticks(&self) -> Ticks<'_> {
-        Ticks(&self.deadline.spare)
+        Ticks(&self.deadline.owner_word)
     }
 }
 
@@ -35,15 +35,15 @@ impl Ref<TimerState> {
     pub(super) fn set(&self, schedule: Stamped) -> bool {
         self.ticks().forget();
         // A close or a shutdown clears `may_arm` and then takes the lock that this runs under, so it finds the arming.
-        let admit = |is_inserted: bool| {
+        let may_arm = |is_inserted: bool| {
             let may_arm = self.any().may_arm();
             if may_arm && !is_inserted {
                 std::mem::forget(self.clone());
             }
             may_arm
         };
-        // SAFETY: a timer has one pool, and is freed only after its close has called `stop`, when `admit` refuses.
-        unsafe { self.any().scheduler().timers().arm_if(self.as_ptr().cast(), schedule, admit).0 }
+        // SAFETY: a timer has one pool, and is freed only after its close has called `stop`, when `may_arm` refuses.
+        unsafe { self.any().scheduler().timers().arm_if(self.as_ptr().cast(), schedule, may_arm).0 }
     }
 
     #[inline]
@@ -61,6 +61,7 @@ impl Ref<TimerState> {
     fn post_tick(&self) {
         // A shutdown accepts a worker's posts, but a timer must not fire once it has begun.
         if !self.any().scheduler().is_shut() {
+            // Dropping the `Posted` queues the job.
             drop(self.any().post());
         }
     }

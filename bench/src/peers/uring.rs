@@ -8,10 +8,10 @@ use std::fs::File;
 use std::os::fd::{AsRawFd, RawFd};
 
 pub fn register(t: &mut Table) {
-for workload in io::FILES { t.add(workload, "io-uring", || io::file_io(|file, readers| io::per_core(readers, move |share| read(file, share))));
+for workload in io::FILES { t.add(workload, "floor:io-uring", || io::file_io(|file, readers| io::per_core(readers, move |share| read(file, share))));
 }
-for workload in io::ECHOES { t.add(workload, "io-uring", || io::echo(|connections| io::per_core(connections, echo))); }
-    t.fd_waits::<Multishot>("io-uring-multishot");
+for workload in io::ECHOES { t.add(workload, "floor:io-uring", || io::echo(|connections| io::per_core(connections, echo))); }
+    t.fd_waits::<Multishot>("floor:io-uring-multishot");
 }
 
 pub struct Ring(IoUring, Vec<cqueue::Entry>);

@@ -54,7 +54,7 @@ pub(crate) struct Reactor {
     /// How many cores share the load.
     pub(super) cores: usize,
     listeners: Mutex<Slab<Arc<dyn Listener>>>,
-    posted: Mutex<Posted>,
+    posted: Mutex<Scheduled>,
     /// Lets a poll skip the lock of `posted`. It changes under that lock, and a `wake` follows each rise.
     has_posted: AtomicBool,
     batch: Mutex<Batch>,
@@ -64,7 +64,7 @@ pub(crate) struct Reactor {
 }
 
 #[derive(Default)]
-struct Posted {
+struct Scheduled {
     /// Weak, since nobody may poll again.
     next_poll: Vec<Weak<dyn Listener>>,
     after_retry: Vec<Weak<dyn Listener>>,
@@ -123,7 +123,7 @@ impl Reactor {
     }
 
     /// Has a poll tell `listener` that both directions are ready.
-    pub(super) fn post(&self, listener: Weak<dyn Listener>, when: When) {
+    pub(super) fn schedule_ready(&self, listener: Weak<dyn Listener>, when: When) {
         let mut posted = self.posted.lock();
         if when == When::NextPoll {
             posted.next_poll.push(listener);
@@ -201,11 +201,11 @@ impl Reactor {
         }
     }
 
-    /// Says that a worker is active on this thread's core and, if it `has_room`, polls that core's sockets. Returns
+    /// Says that a worker is active on this thread's core and, if it `should_poll`, polls that core's sockets. Returns
     /// true if it did. Any number of threads may call it. It is only for speed: `poll` finds the same in the end.
     #[inline]
-    pub fn poll_local(&self, has_room: bool) -> bool {
-        self.per_core.visit_own().is_some_and(|local| has_room && self.try_poll_core(local))
+    pub fn poll_local(&self, should_poll: bool) -> bool {
+        self.per_core.visit_own().is_some_and(|local| should_poll && self.try_poll_core(local))
     }
 
     fn ring(self: &Arc<Self>) -> Option<&Arc<Ring>> {
@@ -223,7 +223,7 @@ impl Reactor {
     fn poll_core(&self, local: &CorePoller, batch: &mut Batch) {
         let events = batch.events.get_or_insert_with(|| Events::new(LOCAL_BATCH));
         local.poller.wait(events, std::iter::empty(), None, Duration::ZERO);
-        // Only streams are here, so a stale event must not pass for news of a wait's descriptor.
+        // Only streams are here. Poll number 0 makes a `Wait` that has reused the key ignore a stale event.
         self.dispatch(batch, 0);
     }
 
@@ -240,7 +240,7 @@ impl Reactor {
 
     fn take_posted(&self, ready: &mut Vec<(Arc<dyn Listener>, Interest)>) {
         let mut posted = self.posted.lock();
-        let Posted { next_poll, after_retry, retry_due } = &mut *posted;
+        let Scheduled { next_poll, after_retry, retry_due } = &mut *posted;
         if retry_due.take_if(|due| *due <= Instant::now()).is_some() {
             next_poll.append(after_retry);
         }
@@ -254,7 +254,7 @@ impl Reactor {
     }
 }
 
-impl Posted {
+impl Scheduled {
     fn due(&self) -> Option<Instant> {
         if self.next_poll.is_empty() { self.retry_due } else { Some(Instant::now()) }
     }

@@ -83,7 +83,7 @@ impl Registration {
     #[inline]
     pub fn await_edge(&mut self, direction: Direction, has_event: bool) {
         if !(self.set_interest(self.interest | direction.interest()) && has_event) {
-            self.reactor.post(Arc::downgrade(&self.listener), When::AfterRetry);
+            self.reactor.schedule_ready(Arc::downgrade(&self.listener), When::AfterRetry);
         }
     }
 

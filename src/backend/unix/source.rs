@@ -4,7 +4,7 @@
 //! 2. `advance` makes the call again only if an event has cleared that flag since. Otherwise it awaits an edge.
 //! 3. `note_event` clears the flag, and the owner goes back to step 2. So no edge is missed.
 //!
-//! A short read from a TCP socket sets the flag too, and a read with `patient` set then skips step 1. That saves one
+//! A short read from a TCP socket sets the flag too, and a read with `skips_try_if_drained` set then skips step 1. That saves one
 //! call in three (benchmark `echo`).
 
 #![allow(unsafe_code)]
@@ -41,7 +41,11 @@ impl Source {
 
     #[inline]
     pub fn try_now(&mut self, op: &mut Op) -> Option<io::Result<()>> {
-        if op.patient && self.short_read_drains && is_plain_read(op) && self.is_exhausted[Direction::In as usize] {
+        if op.skips_try_if_drained
+            && self.short_read_drains
+            && is_plain_read(op)
+            && self.is_exhausted[Direction::In as usize]
+        {
             return None;
         }
         if let Attempt::Done(result) = self.attempt(op) { Some(result) } else { None }
@@ -57,7 +61,7 @@ impl Source {
         match if self.is_exhausted[direction as usize] { Attempt::WouldBlock } else { self.attempt(op) } {
             Attempt::Done(result) => return Progress::Done(result),
             Attempt::NeedsThread => return Progress::NeedsThread,
-            Attempt::OutOfBudget => self.post(),
+            Attempt::OutOfBudget => self.schedule_ready(),
             Attempt::WouldBlock => {
                 // No event tells an unconnected Unix socket that its addressee has room again.
                 let has_event = op.peer.as_ref().is_none_or(|peer| peer.as_ip().is_some());
@@ -72,7 +76,7 @@ impl Source {
     pub fn note_event(&mut self, direction: Direction, ready: Interest, poll: Poll, is_awaited: bool) -> bool {
         self.short_read_drains &= !ready.contains(Interest::EXCEPTIONAL);
         self.is_exhausted[direction as usize] = false;
-        // Another core's poller then reports the event again. Replying from that core draws a local peer there too.
+        // If the socket moves, the new core's poller reports this event again. Replying from there moves a loopback peer too.
         let mut has_moved = || self.registration.as_mut().is_some_and(|it| it.follow_packets(poll.budget));
         is_awaited && !(direction == Direction::In && has_moved())
     }
@@ -81,7 +85,7 @@ impl Source {
         self.is_exhausted[op.direction(self.descriptor.kind) as usize] = false;
         if op.operation == Operation::Connect {
             self.is_connecting = false;
-            self.post();
+            self.schedule_ready();
         }
         op.budget = BUDGET;
         last_try.then(|| self.try_now(op)).flatten()
@@ -91,7 +95,7 @@ impl Source {
         if self.registration.is_some() {
             self.register(reactor);
             // That poll finds the waiting operations, and has the new poller watch for them.
-            self.post();
+            self.schedule_ready();
         }
         Ok(())
     }
@@ -125,15 +129,15 @@ impl Source {
             let is_awaited = self.is_exhausted[Direction::In as usize];
             self.connect_error = result.as_ref().err().and_then(io::Error::raw_os_error).filter(|_| is_awaited);
             if is_awaited {
-                self.post();
+                self.schedule_ready();
             }
         }
         attempt
     }
 
     /// Has the next poll bring an event for both directions.
-    fn post(&self) {
-        self.registration.iter().for_each(|it| it.reactor.post(self.listener.clone(), When::NextPoll));
+    fn schedule_ready(&self) {
+        self.registration.iter().for_each(|it| it.reactor.schedule_ready(self.listener.clone(), When::NextPoll));
     }
 }
 

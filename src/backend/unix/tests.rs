@@ -67,7 +67,7 @@ fn dropping_a_registration_releases_its_listener_and_disarms() {
 #[test]
 fn a_listener_that_is_posted_many_times_is_called_once() {
     let (reactor, calls) = (reactor(), Arc::new(Calls::default()));
-    (0..5).for_each(|_| reactor.post(Arc::<Calls>::downgrade(&calls), reactor::When::NextPoll));
+    (0..5).for_each(|_| reactor.schedule_ready(Arc::<Calls>::downgrade(&calls), reactor::When::NextPoll));
     assert_eq!(count(&reactor, &calls), 1);
 }
 

@@ -36,7 +36,7 @@ impl Watch {
         if let Some(registration) = &mut *self.0.registration.lock()
             && !registration.set_interest(interest)
         {
-            registration.reactor.post(self.0.this.clone(), When::NextPoll);
+            registration.reactor.schedule_ready(self.0.this.clone(), When::NextPoll);
         }
     }
 }
@@ -58,7 +58,9 @@ impl Listener for Sampler {
         }
         let is_ready = |&one: &Interest| interest.contains(one) && readiness::is_ready(registration.fd(), one);
         let ready = [Interest::READABLE, Interest::WRITABLE].into_iter().filter(is_ready).reduce(|a, b| a | b);
-        registration.reactor.post(self.this.clone(), if ready.is_some() { When::NextPoll } else { When::AfterRetry });
+        registration
+            .reactor
+            .schedule_ready(self.this.clone(), if ready.is_some() { When::NextPoll } else { When::AfterRetry });
         let listener = registration.listener.clone();
         drop(guard);
         ready.into_iter().for_each(|ready| listener.ready(ready, poll));

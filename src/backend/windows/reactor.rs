@@ -190,7 +190,7 @@ impl Reactor {
 
 impl Registration {
     /// Has the next poll call the listener.
-    pub fn post(&self) {
+    pub fn schedule_ready(&self) {
         self.port.post(Packet { key: self.key, tag: 0 });
     }
 }

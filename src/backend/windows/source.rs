@@ -95,7 +95,7 @@ impl Source {
         // A read can be made again.
         self.interrupt(Direction::In);
         self.is_bound = false;
-        self.registration.insert(registration).post();
+        self.registration.insert(registration).schedule_ready();
         Ok(())
     }
 
@@ -114,7 +114,7 @@ impl Source {
         };
         while !is_done {
             if op.budget == 0 {
-                self.registration().post();
+                self.registration().schedule_ready();
                 return Ok(false);
             }
             let Some(call) = calls::next(&self.descriptor, op)? else { break };

@@ -61,11 +61,11 @@ impl Shared {
                 object.put_back();
             }
         } else if object.has_kept_signal() {
-            registration.post();
+            registration.schedule_ready();
         } else if wait.is_none() {
             let started = object.handle().and_then(|it| WaitPacket::start(it, &registration.port, registration.key));
             // While the system is too short of memory to wait, every poll looks instead.
-            *wait = started.inspect_err(|_| registration.post()).ok();
+            *wait = started.inspect_err(|_| registration.schedule_ready()).ok();
         }
     }
 }

@@ -41,7 +41,7 @@ impl Exchange {
     }
 }
 
-/// Whose the input is that no request has taken.
+/// Who owns the unread input.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Input {
     /// No read has been started here, so a copy of the socket may be the reader.

@@ -1,4 +1,5 @@
-//! The requests of one descriptor, from their start to the sink. One lock covers them and the backend's [`Source`].
+//! The requests of one descriptor, from their start to the *sink*, which is the closure that receives each `Completion`.
+//! One lock covers them and the backend's [`Source`].
 //!
 //! 1. `try_now` makes the call on the spot, if the request is first in line. Most end there.
 //! 2. `enqueue` adds it to the [`Queue`] of its direction.
@@ -62,8 +63,8 @@ pub(super) struct Inner<T: Send + 'static> {
     /// The key under which the pool's shutdown finds a stream, once that has had to wait.
     shutdown_key: Option<usize>,
     last_number: u64,
-    /// The requests up to this number were queued behind a partial write, whose rest the peer would take them for. So
-    /// they fail. With `None` they go on, as after `CancelIoEx`.
+    /// The requests up to this number follow a write that was cut short. They fail, or the peer would read them as its
+    /// remainder. With `None` they go on, as after `CancelIoEx`.
     last_behind_partial: Option<u64>,
     exchange: Exchange,
     alarm: Option<Alarm>,
@@ -159,7 +160,7 @@ impl<T: Send + 'static> DescriptorState<T> {
             let refusal = op.refuse(&inner.source().descriptor);
             return Started::Done(Completion::new(&mut op, Err(refusal), value));
         };
-        let shutdown = self.list_for_shutdown(&mut inner).or(inner.only_writes.then_some(false));
+        let discards_if_shutting_down = self.list_for_shutdown(&mut inner).or(inner.only_writes.then_some(false));
         pool.backend().requests.note_started(1);
         inner.last_number += 1;
         let (direction, number, mut budget) = (op.direction(self.kind), inner.last_number, op.budget);
@@ -182,7 +183,7 @@ impl<T: Send + 'static> DescriptorState<T> {
                 step.inspect(|_| pool.ensure_polling());
             }
         }
-        shutdown.into_iter().for_each(|discard| self.shut_down(discard));
+        discards_if_shutting_down.into_iter().for_each(|discard| self.shut_down(discard));
         Started::Pending(RequestId(Some((direction, number))))
     }
 

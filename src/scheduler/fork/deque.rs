@@ -125,7 +125,7 @@ impl Deque {
     /// For the owner, as it begins a job.
     pub(super) fn expect_thieves(&self) {
         self.fenced_steps.store(FENCED_STEPS, Relaxed);
-        // A thief that sees the flag sees the steps that had no fence. Pairs with its fence in `steal`.
+        // A thief that sees the flag sees the steps that had no fence. Pairs with its fence in `steal_unless`.
         _ = self.base.fetch_update(Release, Relaxed, |base| Some(base.map_addr(|at| at | FENCED)));
     }
 
@@ -136,7 +136,7 @@ impl Deque {
     #[inline(always)]
     pub(super) unsafe fn push(&self, frame: *mut Frame) -> (*mut Frame, bool) {
         let parent = self.head.load(Relaxed);
-        // SAFETY: the parent has not been popped. Pairs with the Acquire in `steal`.
+        // SAFETY: the parent has not been popped. Pairs with the Acquire in `steal_unless`.
         unsafe { (*parent).child.store(frame, Release) };
         self.head.store(frame, Relaxed);
         (parent, self.is_base_or_flagged(parent))
@@ -205,7 +205,7 @@ impl Deque {
             // Pairs with the Release in `unlock`.
             let base = self.base.load(Acquire);
             if base.addr() & (LOCKED | NOTICED) == LOCKED {
-                // Pairs with the Acquire in `steal`.
+                // Pairs with the Acquire in `steal_unless`.
                 _ = self.base.compare_exchange(base, base.map_addr(|at| at | NOTICED), Release, Relaxed);
             }
             (base.addr() & LOCKED == 0).then(|| without_flags(base))

@@ -37,7 +37,8 @@ union Stage<B, R> {
     outcome: ManuallyDrop<Result<R, PanicPayload>>,
 }
 
-/// Runs `a` here, and `b` here or on a thief, which tells it true. Outside a join, `pool` says whose thieves.
+/// Runs `a` here, and `b` here or on a thief. `b` is passed true if it was stolen. In the outermost join, `pool` gives the
+/// pool whose workers may steal it.
 #[inline(always)]
 pub(crate) fn join<RA, RB: Send, B: FnOnce(bool) -> RB + Send>(
     pool: fn() -> *const Scheduler,

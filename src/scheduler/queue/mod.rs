@@ -259,7 +259,7 @@ impl RunQueue {
     }
 }
 
-/// The cache lines that an end will need a few records after this one. Fetched now, they do not hold up its atomic step.
+/// The cache lines that the producer or consumer will need soon. Prefetched, they do not stall its atomic operation.
 #[inline]
 fn lines_ahead(record: *mut Word, vtable: &Vtable) -> impl Iterator<Item = *const Word> {
     /// Covers a trip to a far core (benchmark `submit`, `closure-256`).
