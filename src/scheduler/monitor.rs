@@ -41,6 +41,8 @@ const REFUSED: u8 = 3;
 pub(super) struct Monitor {
     /// Changes to and from `ALIVE` under the lock of `is_called`.
     thread: AtomicU8,
+    /// The thread exists, which `ALIVE` only promises.
+    pub(super) is_running: std::sync::atomic::AtomicBool,
     is_called: Mutex<bool>,
     parker: Parker,
     is_in_driver: AtomicBool,
@@ -51,6 +53,7 @@ impl Monitor {
     pub(super) fn new(are_cores_known: bool) -> Self {
         Self {
             thread: AtomicU8::new(UNUSED),
+            is_running: false.into(),
             is_called: Mutex::new(false),
             parker: Parker::default(),
             is_in_driver: AtomicBool::new(false),
@@ -124,6 +127,7 @@ impl Monitor {
     fn run(&self, scheduler: &Scheduler) {
         let idle_deadline = || Instant::now().checked_add(scheduler.config.idle_timeout);
         let mut deadline = idle_deadline();
+        self.is_running.store(true, Relaxed);
         loop {
             let has_timed_out = deadline.is_some_and(|deadline| deadline <= Instant::now());
             let mut is_called = self.is_called.lock();
@@ -135,6 +139,7 @@ impl Monitor {
             }
             let counts = scheduler.idle.counts();
             if counts.stopping || has_timed_out && counts.threads == counts.parked() {
+                self.is_running.store(false, Relaxed);
                 return self.thread.store(ABSENT, Relaxed);
             }
             drop((counts, is_called));

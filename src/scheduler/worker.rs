@@ -315,7 +315,9 @@ impl Worker<'_> {
     fn notify_others(&mut self, too_many: u64) {
         // Waking a second worker costs more than a batch of tiny timer callbacks (benchmark `timer-window`). The monitor
         // does it if they turn out not to be.
-        let needs_no_help = std::mem::take(&mut self.expects_tiny_jobs) && self.scheduler.driver.is_armed();
+        let needs_no_help = std::mem::take(&mut self.expects_tiny_jobs)
+            && self.scheduler.driver.is_armed()
+            && self.scheduler.monitor.is_running.load(Relaxed);
         if self.sees_jobs(too_many) && !(needs_no_help && self.scheduler.ensure_ticking()) {
             self.scheduler.notify();
         }

@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::Scope;
-use crate::cancel::CancelSource;
+use crate::cancel::{CancelContext, CancelSource};
 use crate::error::{Error, panic_message};
 use crate::pool::Pool;
 use crate::scheduler::PanicPayload;
@@ -53,7 +53,13 @@ impl<'scope> Scope<'scope, '_> {
             // SAFETY: it has not been taken, and the entry keeps the context valid.
             let result = unsafe {
                 let call = || promise.catch(|| callback.assume_init_read()());
-                if promise.0.needs_object { latch.context().add_to_current(call) } else { latch.context().run(call) }
+                // Its own object goes in front again, so that its group is found before the owner's.
+                let own = CancelContext::current();
+                if promise.0.needs_object {
+                    latch.context().add_to_current(|| own.add_to_current(call))
+                } else {
+                    latch.context().run(call)
+                }
             };
             let keep_panic = |payload: PanicPayload| {
                 let (message, is_joined) = (panic_message(&*payload), Arc::new(AtomicBool::new(false)));

@@ -176,3 +176,22 @@ fn data_behind_an_urgent_byte_is_not_overlooked() {
     }
     assert_eq!(received, b"beforeafter");
 }
+
+#[test]
+fn a_read_that_a_poll_s_budget_cuts_short_does_not_pass_for_the_last() {
+    const SENT: usize = 24_000;
+    // Each small read uses up some of the budget, so one of these counts leaves the first large read too little.
+    for small in [250, 252, 254, 255] {
+        let (near, mut far) = tcp_pair();
+        let (io, log) = logged(near);
+        (0..small).for_each(|_| _ = io.read(vec![0; 1]));
+        (0..2).for_each(|_| _ = io.read(vec![0; 64 << 10]));
+        far.write_all(&[7; SENT]).unwrap();
+        let mut received = 0;
+        while received < SENT {
+            received += log.wait_for(1).iter().map(|done| done.transferred).sum::<usize>();
+            io.read(vec![0; 64 << 10]);
+        }
+        assert_eq!(received, SENT);
+    }
+}

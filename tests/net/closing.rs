@@ -200,6 +200,19 @@ fn an_ios_read_goes_on_until_the_reply_has_been_started() {
 }
 
 #[test]
+fn an_ios_read_that_is_partly_filled_goes_on() {
+    let ((group, environment), (socket, mut far)) = (grouped(), std_pair());
+    let (io, log) = logged(&environment, socket);
+    io.start(Request::read(vec![0; 4]).fill());
+    far.write_all(b"ab").unwrap();
+    let close = begin_close(&group);
+    close.assert_blocked();
+    far.write_all(b"cd").unwrap();
+    assert!(close.finish());
+    assert_eq!(log.wait_for(1)[0].transferred, 4);
+}
+
+#[test]
 fn an_io_that_has_connected_is_left_to_get_its_reply() {
     let ((group, environment), database) = (grouped(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let address = Address::from(database.local_addr().unwrap());

@@ -120,7 +120,10 @@ impl Source {
         };
         self.is_exhausted[direction as usize] = match attempt {
             Attempt::WouldBlock => true,
-            Attempt::Done(Ok(())) => self.short_read_drains && is_plain_read(op) && op.transferred > 0 && !op.fill,
+            // A read that has used up its budget may have been cut short by that.
+            Attempt::Done(Ok(())) => {
+                self.short_read_drains && is_plain_read(op) && op.transferred > 0 && !op.fill && op.budget > 0
+            }
             _ => false,
         };
         if let (Operation::Connect, Attempt::Done(result)) = (op.operation, &attempt) {

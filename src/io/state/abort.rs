@@ -7,6 +7,7 @@ use super::{DescriptorState, Inner, Locked};
 use crate::backend::{Direction, Operation, Stoppable};
 use crate::io::request::RequestId;
 use crate::scheduler::Handle;
+use crate::sys::kind::Kind;
 use crate::sys::transfer::{self, ABORTED, TIMED_OUT};
 use std::io;
 use std::sync::Arc;
@@ -144,6 +145,12 @@ impl<T: Send + 'static> DescriptorState<T> {
             let last_try =
                 cause == Cause::Timeout || cause == Cause::Idleness && entry.op.operation != Operation::Accept;
             let result = source.as_mut().filter(|_| has_begun).and_then(|it| it.cancel(&mut entry.op, last_try));
+            if cause == Cause::Idleness && self.kind == Kind::ByteSocket && entry.op.transferred > 0 {
+                // Input has come, so the connection is not idle after all.
+                inner.exchange = Exchange::OwesReply;
+                ended.extend(result.map(|result| (self.end(&mut inner, direction, index, result, &pool), pool)));
+                break;
+            }
             count += usize::from(result.is_none());
             let result = result.unwrap_or_else(|| Err(transfer::error(code)));
             ended.push((self.end(&mut inner, direction, index, result, &pool), pool));

@@ -171,7 +171,8 @@ impl<S: Default, const CHUNKS: usize> Table<S, CHUNKS> {
             }
             keys.push(self.next_key(key));
         };
-        if !self.is_inherited(key) && self.with_local(keep).is_none() {
+        // A thread's first use allocates, and during a shortage would keep a block of the reserve.
+        if !self.is_inherited(key) && (super::memory::check().is_err() || self.with_local(keep).is_none()) {
             self.release(key);
         }
     }
