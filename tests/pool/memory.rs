@@ -75,15 +75,16 @@ fn a_work_object_is_one_allocation_from_creation_to_close() {
     let allocations = finishes(|| {
         let pool = pool_of(2);
         allocations_in(|| {
-            for _ in 0..1000 {
+            for _ in 0..8000 {
                 let work = Work::new(&pool, |_| _ = RUNS.fetch_add(1, Relaxed));
                 work.submit();
                 work.join().unwrap();
             }
         })
     });
-    assert_eq!(RUNS.load(Relaxed), 1000);
-    assert!((1000..1100).contains(&allocations), "{allocations}");
+    assert_eq!(RUNS.load(Relaxed), 8000);
+    // The table of parked threads allocates up to about 500 times, as joins reach its entries.
+    assert!((8000..8800).contains(&allocations), "{allocations}");
 }
 
 #[test]
