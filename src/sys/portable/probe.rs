@@ -14,10 +14,8 @@ pub(crate) struct Probe {
 impl Probe {
     pub(crate) fn of_this_thread() -> Self {
         // SAFETY: the calling thread is alive. The port is only lent, so there is nothing to release.
-        Self {
-            thread: unsafe { libc::pthread_mach_thread_np(libc::pthread_self()) },
-            cpu_history: CpuHistory::default(),
-        }
+        let thread = unsafe { libc::pthread_mach_thread_np(libc::pthread_self()) };
+        Self { thread, cpu_history: CpuHistory::default() }
     }
 
     pub(crate) fn activity(&mut self, are_others_blocked: bool) -> Activity {
