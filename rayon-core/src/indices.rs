@@ -1,12 +1,13 @@
-//! The thread indices of a global pool that has grown, and so has more threads than indices.
+//! The thread indices of a global pool that has grown since the program counted its threads, and so has more threads than
+//! indices.
 //!
 //! The first job to ask ends the growth, and from then on no job starts unless an index is left for it. Only those that
 //! were under way by then may have to wait for one. That can deadlock, if such a job holds a lock which all the holders
-//! want. An index is then added, unless the program has been told how many there are.
+//! want. An index is then added.
 
 use std::cell::Cell;
 use std::num::NonZeroU16;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use threadwell::rayon_support::{Observed, run_from_mailbox};
 
@@ -14,33 +15,27 @@ use threadwell::rayon_support::{Observed, run_from_mailbox};
 const RETRY: Duration = Duration::from_millis(1);
 /// Between looks at the holders' threads.
 const PROBE: Duration = Duration::from_millis(10);
-/// How long they may all be blocked before an index is added, and if none may be, before the waiting job panics.
-const PATIENCE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));
+/// How long they may all be blocked before an index is added.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 struct Table {
     /// For each index. Each has lent it to the next, or has been interrupted by it, and the last is using it.
     holders: Vec<Vec<Arc<Observed>>>,
-    is_count_known: bool,
     /// Since when every holder has been seen to be blocked, and when last.
     blocked: Option<(Instant, Instant)>,
 }
 
 fn table(count: usize) -> MutexGuard<'static, Table> {
-    static TABLE: Mutex<Table> = Mutex::new(Table { holders: Vec::new(), is_count_known: false, blocked: None });
+    static TABLE: Mutex<Table> = Mutex::new(Table { holders: Vec::new(), blocked: None });
     let mut table = TABLE.lock().unwrap_or_else(PoisonError::into_inner);
     let count = count.max(table.holders.len());
     table.holders.resize(count, Vec::new());
     table
 }
 
-/// How many indices there are, for good. `initial` is how many there were to begin with.
+/// How many indices there are. `initial` is how many there were to begin with.
 pub(crate) fn count(initial: usize) -> usize {
-    static COUNT: OnceLock<usize> = OnceLock::new();
-    *COUNT.get_or_init(|| {
-        let mut table = table(initial);
-        table.is_count_known = true;
-        table.holders.len()
-    })
+    table(initial).holders.len()
 }
 
 /// An index that is held, until `release`.
@@ -104,13 +99,8 @@ impl Table {
         }
         let are_blocked = self.holders.iter().all(|it| it.last().is_some_and(|last| last.is_waiting()));
         self.blocked = are_blocked.then_some((since, now));
-        assert!(
-            !are_blocked || now - since < PATIENCE.1,
-            "current_thread_index: every index is held by a job that has been blocked for 10 s, perhaps on a lock that \
-             the caller holds. Ask for the index before taking the lock, or set RAYON_NUM_THREADS."
-        );
-        let patience = if self.holders.len() == initial { PATIENCE.0 } else { PROBE };
-        (are_blocked && !self.is_count_known && now - since >= patience).then(|| {
+        let patience = if self.holders.len() == initial { PATIENCE } else { PROBE };
+        (are_blocked && now - since >= patience).then(|| {
             self.blocked = None;
             self.holders.push(Vec::new());
             self.holders.len() - 1

@@ -32,6 +32,8 @@ pub(crate) struct Registry {
     pub(crate) threads: usize,
     /// How many it has for good. Only the global pool can be without that, and grow.
     pub(crate) final_threads: OnceLock<usize>,
+    /// How many it had when the program first asked anything about them.
+    pub(crate) counted: OnceLock<usize>,
     on_panic: Option<PanicHandler>,
     on_start: Option<ThreadHandler>,
     on_exit: Option<ThreadHandler>,
@@ -72,7 +74,15 @@ impl Registry {
         }
         let (pool, keep_alive) = RawPool::new(threads, grows, start_thread).expect("the number is within the limits");
         let final_threads = if grows { OnceLock::new() } else { threads.into() };
-        let registry = Arc::new(Self { pool, threads, final_threads, on_panic, on_start, on_exit });
+        let registry = Arc::new(Self {
+            pool,
+            threads,
+            counted: final_threads.clone(),
+            final_threads,
+            on_panic,
+            on_start,
+            on_exit,
+        });
         for index in usize::from(uses_current_thread)..threads {
             let name = thread_name.as_mut().map(|name| name(index));
             spawn(ThreadBuilder { registry: registry.clone(), index, name, stack_size })
@@ -92,7 +102,19 @@ impl Registry {
     /// Returns how many threads it has from now on.
     #[inline]
     pub(crate) fn stop_growing(&self) -> usize {
-        *self.final_threads.get_or_init(|| self.pool.stop_growing())
+        *self.final_threads.get_or_init(|| {
+            let threads = self.pool.stop_growing();
+            if let Some(&counted) = Some(self.counted.get_or_init(|| threads)).filter(|counted| **counted < threads) {
+                self.pool.limit_busy_threads(counted);
+            }
+            threads
+        })
+    }
+
+    /// The count that the program has read, if the pool has ended up with more threads. Its jobs then share `indices`.
+    #[inline]
+    pub(crate) fn outgrown_count(&self) -> Option<usize> {
+        self.counted.get().copied().filter(|counted| self.final_threads.get() > Some(counted))
     }
 
     #[inline]
@@ -227,13 +249,13 @@ pub struct BroadcastContext<'a> {
 }
 
 impl BroadcastContext<'_> {
-    /// This thread's place among those that run the closure. Unless the pool has grown, that is its
+    /// This thread's place among those that run the closure. Unless the pool has outgrown its count, that is its
     /// [`current_thread_index`](crate::current_thread_index).
     pub fn index(&self) -> usize {
         self.index
     }
 
-    /// How many threads run the closure. In a pool that has grown, that is above
+    /// How many threads run the closure. In a pool that has outgrown its count, that is above
     /// [`current_num_threads`](crate::current_num_threads).
     pub fn num_threads(&self) -> usize {
         self.threads

@@ -20,17 +20,20 @@ fn is_caller_par_bridge() -> bool {
     is_caller_in("src/iter/par_bridge.rs", r"src\iter\par_bridge.rs")
 }
 
-/// How many threads the current pool has, or outside any, the global one. A pool that grows counts its cores.
+/// How many threads the current pool has, or outside any, the global one.
 ///
-/// The answer for a pool never changes.
+/// For a pool that grows, it keeps to the first answer, since programs size their scratch space by that.
 #[inline(always)]
 #[track_caller]
 pub fn current_num_threads() -> usize {
     #[inline(never)]
     fn count(is_hint: bool) -> usize {
         let pool = global::current();
-        let has_no_more = pool.final_threads.get() == Some(&pool.threads);
-        if is_hint || has_no_more { pool.threads } else { indices::count(pool.threads) }
+        match pool.outgrown_count() {
+            _ if is_hint => pool.threads,
+            Some(counted) => indices::count(counted),
+            None => *pool.counted.get_or_init(|| pool.pool.threads()),
+        }
     }
     // These two only split by it.
     let is_hint = is_caller_in("src/iter/plumbing/mod.rs", r"src\iter\plumbing\mod.rs") || is_caller_par_bridge();
@@ -40,9 +43,6 @@ pub fn current_num_threads() -> usize {
 /// In a job, a number below [`current_num_threads`] that no other running job of the pool has. Outside one, `None`.
 ///
 /// Once a job of the global pool has asked, that pool no longer grows.
-///
-/// # Panics
-/// If the pool had grown before that, and every index is held by a job that stays blocked for 10 seconds.
 ///
 /// ```
 /// use rayon_core::{current_num_threads, current_thread_index};
@@ -60,10 +60,9 @@ pub fn current_thread_index() -> Option<usize> {
         // It asks only so as not to run within itself, and needs no index if that cannot happen.
         job::forbid_unrelated_forks();
         None
-    } else if pool.stop_growing() == pool.threads {
-        Some(number)
     } else {
-        job::index(pool.threads)
+        pool.stop_growing();
+        pool.outgrown_count().map_or(Some(number), job::index)
     }
 }
 

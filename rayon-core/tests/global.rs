@@ -119,7 +119,7 @@ fn jobs_that_outnumber_the_indices_never_share_one() {
 #[test]
 fn when_every_index_is_held_a_stolen_closure_borrows_its_waiters() {
     alone(|| {
-        let step = Barrier::new(cores());
+        let step = Barrier::new(current_num_threads());
         // The outer waiter is the one thread that is left to steal the inner closure.
         let hold_and_fork = || {
             step.wait();
@@ -139,7 +139,7 @@ fn when_every_index_is_held_a_stolen_closure_borrows_its_waiters() {
 
 /// Has `cores` jobs hold every index until `release` returns, while one more asks for one. Returns that.
 fn ask_while_all_are_held(release: impl Fn(&Flag) + Sync) -> thread::Result<Option<usize>> {
-    let (have_asked, is_done, answer) = (Barrier::new(cores() + 1), Flag::default(), Mutex::new(None));
+    let (have_asked, is_done, answer) = (Barrier::new(current_num_threads() + 1), Flag::default(), Mutex::new(None));
     all_at_once(cores() + 1, |n| {
         if n == 0 {
             have_asked.wait();
@@ -155,7 +155,7 @@ fn ask_while_all_are_held(release: impl Fn(&Flag) + Sync) -> thread::Result<Opti
 }
 
 #[test]
-fn a_deadlock_over_indices_gets_another_if_the_program_has_not_counted_them() {
+fn a_deadlock_over_indices_gets_another() {
     alone(|| {
         assert_eq!(ask_while_all_are_held(Flag::wait).unwrap(), Some(cores()));
         assert_eq!(current_num_threads(), cores() + 1);
@@ -172,20 +172,10 @@ fn an_index_stays_within_a_count_that_the_program_has_read_while_the_holders_are
 }
 
 #[test]
-fn a_deadlock_over_indices_that_the_program_has_counted_is_a_panic_that_says_so() {
-    alone(|| {
-        let count = current_num_threads();
-        let payload = ask_while_all_are_held(Flag::wait).unwrap_err();
-        assert!(payload.downcast_ref::<&str>().unwrap().contains("before taking the lock"));
-        assert_eq!(current_num_threads(), count);
-    });
-}
-
-#[test]
 fn after_a_job_has_asked_no_more_jobs_start_than_there_are_indices() {
     alone(|| {
-        all_at_once(cores() + 6, |_| ());
         let (scratch, running, log) = (Scratch::new(), AtomicUsize::new(0), Mutex::new(Vec::new()));
+        all_at_once(cores() + 6, |_| ());
         scope(|_| scratch.touch());
         for_each(0..100, &|_| {
             assert!(running.fetch_add(1, SeqCst) < cores());
@@ -206,6 +196,42 @@ fn in_a_pool_that_has_not_grown_each_thread_keeps_its_index() {
         for_each(0..100, &|_| {
             thread::sleep(Duration::from_millis(1));
             assert!(threads.contains(&(thread::current().id(), current_thread_index().unwrap())));
+        });
+    });
+}
+
+#[test]
+fn a_pool_that_has_grown_before_it_is_counted_keeps_an_index_for_each_thread() {
+    for way in ["count", "index", "broadcast"] {
+        alone_with(&[("WAY", way)], || {
+            all_at_once(cores() + 3, |_| ());
+            match &*std::env::var("WAY").unwrap() {
+                "count" => _ = (current_num_threads(), scope(|_| current_thread_index())),
+                "index" => _ = scope(|_| current_thread_index()),
+                _ => _ = broadcast(|_| ()),
+            }
+            let seen = Mutex::new(HashSet::new());
+            for_each(0..400, &|_| {
+                thread::sleep(Duration::from_millis(1));
+                seen.lock().unwrap().insert(thread::current().id());
+            });
+            let threads = broadcast(|context| (thread::current().id(), context.index(), current_thread_index()));
+            assert!((cores() + 3..cores() + 20).contains(&threads.len()) && threads.len() == current_num_threads());
+            assert!(threads.iter().enumerate().all(|(at, &(_, first, second))| (first, second) == (at, Some(at))));
+            assert!(seen.into_inner().unwrap().iter().all(|id| threads.iter().any(|thread| thread.0 == *id)));
+            for_each(0..100, &|_| assert_eq!(threads[current_thread_index().unwrap()].0, thread::current().id()));
+        });
+    }
+}
+
+#[test]
+fn jobs_that_wait_for_each_other_may_all_have_an_index() {
+    alone(|| {
+        let (before, after) = (Barrier::new(cores() + 4), Barrier::new(cores() + 4));
+        for_each(0..cores() + 4, &|_| {
+            before.wait();
+            assert!(current_thread_index().unwrap() < current_num_threads());
+            after.wait();
         });
     });
 }

@@ -90,17 +90,26 @@ impl RawPool {
         self.mailboxes.lock()[number].own()
     }
 
-    /// From now on it starts no thread, and no job while as many threads are busy as the owner has supplied. Returns how
-    /// many threads it has.
+    /// How many threads have a number so far.
+    pub fn threads(&self) -> usize {
+        self.mailboxes.lock().len()
+    }
+
+    /// From now on no job starts while this many threads are not parked.
+    pub fn limit_busy_threads(&self, most: usize) {
+        self.scheduler.adjust(|counts| counts.max_busy = Some(most));
+    }
+
+    /// From now on it starts no thread. Returns how many it has.
     pub fn stop_growing(&self) -> usize {
         let scheduler = &self.scheduler;
-        scheduler.adjust(|counts| (counts.max, counts.max_busy) = (counts.threads.max(counts.min), Some(counts.min)));
+        scheduler.adjust(|counts| counts.max = counts.threads.max(counts.min));
         // A thread that has been counted either adds its mailbox, or turns out not to start.
-        let (counted, listed) = (|| scheduler.idle.counts().threads, || self.mailboxes.lock().len());
-        while counted() > listed() {
+        let counted = || scheduler.idle.counts().threads;
+        while counted() > self.threads() {
             thread::yield_now();
         }
-        let threads = listed();
+        let threads = self.threads();
         scheduler.adjust(|counts| counts.max = threads);
         threads
     }

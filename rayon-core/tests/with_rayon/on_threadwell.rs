@@ -47,6 +47,7 @@ fn jobs_that_have_blocked_may_ask_for_their_index_under_a_lock() {
         });
         let mut indices = indices.into_inner().unwrap();
         indices.sort_unstable();
-        assert!(indices.into_iter().eq(0..rayon::current_num_threads()));
+        indices.dedup();
+        assert!(indices.len() == jobs && indices[jobs - 1] < rayon::current_num_threads());
     });
 }
