@@ -46,7 +46,7 @@ pub(super) fn run(scheduler: &Scheduler, command: Command, stack_size: usize, ha
             convoy: convoy::Detector::default(),
             convoy_attempts: Adaptive::default(),
             idle_wakes: 0,
-            expects_tiny_jobs: false,
+            alone_until: None,
             turns: 0,
             idle_timeout: if has_priority { scheduler.config.idle_timeout } else { Duration::ZERO },
         };
@@ -73,8 +73,8 @@ struct Worker<'a> {
     convoy_attempts: Adaptive,
     /// How often in a row it has been woken soon after parking, and found only tiny jobs or none.
     idle_wakes: u8,
-    /// It has just been woken, and last time it found a batch of tiny jobs.
-    expects_tiny_jobs: bool,
+    /// Until then it wakes no other worker, since the last time that it was woken it found a batch of tiny jobs.
+    alone_until: Option<Instant>,
     turns: u32,
     idle_timeout: Duration,
 }
@@ -96,8 +96,9 @@ impl Worker<'_> {
                 self.run_jobs();
             }
             self.idle_wakes = self.idle_wakes.saturating_add(1);
-            self.expects_tiny_jobs = std::mem::take(&mut had_tiny_batch);
-            let mut woken = Some((Instant::now(), self.context.stats.callbacks()));
+            let now = Instant::now();
+            self.alone_until = std::mem::take(&mut had_tiny_batch).then(|| now + BACK_OFF);
+            let mut woken = Some((now, self.context.stats.callbacks()));
             while self.search() || self.stand_by_if_woken_in_vain() && self.search() {
                 self.run_jobs();
                 if let Some((woken, before)) = woken.take() {
@@ -315,7 +316,8 @@ impl Worker<'_> {
     fn notify_others(&mut self, too_many: u64) {
         // Waking a second worker costs more than a batch of tiny timer callbacks (benchmark `timer-window`). The monitor
         // does it if they turn out not to be.
-        let needs_no_help = std::mem::take(&mut self.expects_tiny_jobs)
+        self.alone_until.take_if(|until| *until <= Instant::now());
+        let needs_no_help = self.alone_until.is_some()
             && self.scheduler.driver.is_armed()
             && self.scheduler.monitor.is_running.load(Relaxed);
         if self.sees_jobs(too_many) && !(needs_no_help && self.scheduler.ensure_ticking()) {
