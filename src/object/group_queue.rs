@@ -7,6 +7,7 @@
 use super::queue::{self, HasQueue, PayloadQueue, Queue};
 use super::{Instance, Kind, Owner, Ref, Settings};
 use crate::scheduler::Admitted;
+use crate::sys::prefetch_write;
 use crate::sys::sync::SpinLock;
 use crossbeam_utils::CachePadded;
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -58,7 +59,10 @@ impl GroupQueue {
             let offered = match &*self.0.lock() {
                 Some(object) => queue::offer(object, closure, &mut job, |closures, closure| {
                     closures.push_back(Closure::EMPTY);
-                    closures.back_mut().expect("it was just pushed").fill(closure);
+                    let place = closures.back_mut().expect("it was just pushed");
+                    // A worker read that memory last, and the next lock would wait for it (benchmark `group`).
+                    prefetch_write(std::ptr::from_mut(place).wrapping_add(16));
+                    place.fill(closure);
                 }),
                 None => Err(closure),
             };
