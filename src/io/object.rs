@@ -225,7 +225,7 @@ impl<T: Send + 'static> Io<T> {
     /// Calls `ended` if the request ends at once.
     #[inline(always)]
     fn start_then(&self, mut request: Request<T>, ended: impl FnOnce(Completion<T>)) -> RequestId {
-        // Taking it apart here would copy it.
+        // Borrowed, since moving `op` out of `request` would copy it.
         let (object, op) = (&*self.owner, &mut request.op);
         op.skips_try_if_drained = true;
         // During a graceful close, a callback that is told of an aborted read may still write or shut down.

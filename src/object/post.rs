@@ -37,6 +37,7 @@ pub(crate) trait Counted: Kind<Backlog = Count> {
 /// A pool that drops one unrun is shutting down, and so discards the callbacks.
 struct ObjectJob {
     object: AnyRef,
+    /// `SHARED`, or the `DISCARDS` bits at the time of the post. If those have changed, the job does nothing.
     discards: u64,
 }
 

@@ -58,7 +58,7 @@ fn with_own<R>(with: impl FnOnce(&Mailbox) -> R) -> Option<R> {
 
 /// Returns true on a worker of a raw pool.
 #[inline]
-pub(crate) fn has_mailbox() -> bool {
+pub(crate) fn is_raw_worker() -> bool {
     !OWN.get().is_null()
 }
 

@@ -50,7 +50,7 @@ pub(crate) use driver::is_expiring_timers;
 pub(crate) use fork::join::{Lineage, Listed, join};
 pub(crate) use gate::Admitted;
 pub(crate) use handle::Handle;
-pub(crate) use mailbox::{has_mailbox, run_one as run_from_mailbox};
+pub(crate) use mailbox::{is_raw_worker, run_one as run_from_mailbox};
 pub(crate) use own_jobs::{OwnJobs, drop_stale_jobs};
 pub(crate) use queue::{Job, Tag, Taken};
 pub use raw_pool::{KeepAlive, RawPool};
@@ -282,8 +282,9 @@ impl Scheduler {
             Wakeup::Driver => self.driver.io.wake(),
             Wakeup::Spawn(command) => {
                 let (this, first, stack) = (self.to_arc(), command.clone(), self.threads.stack_size.load(Relaxed));
-                let body =
-                    move |has_priority| worker::run(&this, first, threads::usable_stack_size(stack), has_priority);
+                let body = move |has_os_priority| {
+                    worker::run(&this, first, threads::usable_stack_size(stack), has_os_priority)
+                };
                 let spawned = self.threads.spawn(&self.config.thread_name, stack, body);
                 spawned.inspect_err(|_| self.idle.spawn_failed(&command))?;
             }

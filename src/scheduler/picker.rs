@@ -23,8 +23,8 @@ const STEAL_BREAK: u32 = 4;
 pub(super) const QUEUE_TURN: u32 = 32;
 /// Jobs between comparisons with another worker's queue (benchmark `file-io`).
 const BALANCE_TURN: u32 = 256;
-/// One in this many, and the first after each of the monitor's ticks, is the oldest of the next queue of any kind. Each
-/// starts another branch of a tree, which costs memory (benchmark `fanout`).
+/// One in this many, and the first after each of the monitor's ticks, is the oldest of the next queue of any kind. When
+/// jobs submit jobs recursively, taking the oldest starts a new subtree early, so more are queued (benchmark `fanout`).
 const FULL_TURN: u32 = 1024;
 /// This many jobs may build up before `pushed` is read again, which costs the submitter a cache miss (benchmark `submit`).
 const GOOD_BATCH: u64 = 128;
@@ -65,7 +65,7 @@ impl View {
 #[derive(Default)]
 pub(super) struct Picker {
     view: View,
-    /// That of `ActiveQueues` when `view` was copied.
+    /// The value of `ActiveQueues::epoch` when `view` was copied.
     pub(super) epoch: Option<u64>,
     jobs: u32,
     high: Cursor,

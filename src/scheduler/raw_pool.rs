@@ -37,7 +37,7 @@ impl RawPool {
         };
         let start = move || {
             context::persist();
-            if !mailbox::has_mailbox() {
+            if !mailbox::is_raw_worker() {
                 add_mailbox();
             }
             mailbox::own_number().into_iter().for_each(on_start);

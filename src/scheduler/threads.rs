@@ -94,13 +94,13 @@ impl Threads {
         let (own_attributes, own_handle) = (attributes.clone(), handle.clone());
         let body = move || {
             STARTED_BY.set(this.pool);
-            let has_priority = own_attributes.apply();
+            let has_os_priority = own_attributes.apply();
             this.state.lock().starting -= 1;
             // Before the body, so that it is destroyed after the body's thread-locals.
             if !cfg!(loom) {
                 Detach { threads: Arc::downgrade(&this), id: thread::current().id(), is_last_round: false }.register();
             }
-            body(has_priority);
+            body(has_os_priority);
             let handle = own_handle.lock().take();
             this.end(handle);
         };

@@ -29,8 +29,8 @@ const TINY_JOB: Duration = Duration::from_nanos(250);
 /// Fewer jobs than this say little about the next ones.
 const BATCH: u32 = 8;
 
-/// Without `has_priority`, the worker retires as soon as it is idle, so that a better one takes its place.
-pub(super) fn run(scheduler: &Scheduler, command: Command, stack_size: usize, has_priority: bool) {
+/// `has_os_priority` is false if the thread inherited too low a priority. It then retires once idle, to be replaced.
+pub(super) fn run(scheduler: &Scheduler, command: Command, stack_size: usize, has_os_priority: bool) {
     let context = WorkerContext::new(scheduler, stack_size);
     scheduler.locals.with_worker(|local| {
         let mut worker = Worker {
@@ -48,7 +48,7 @@ pub(super) fn run(scheduler: &Scheduler, command: Command, stack_size: usize, ha
             idle_wakes: 0,
             alone_until: None,
             turns: 0,
-            idle_timeout: if has_priority { scheduler.config.idle_timeout } else { Duration::ZERO },
+            idle_timeout: if has_os_priority { scheduler.config.idle_timeout } else { Duration::ZERO },
         };
         context.enter(|| worker.work(command));
     });
@@ -73,7 +73,7 @@ struct Worker<'a> {
     convoy_attempts: Adaptive,
     /// How often in a row it has been woken soon after parking, and found only tiny jobs or none.
     idle_wakes: u8,
-    /// Until then it wakes no other worker, since the last time that it was woken it found a batch of tiny jobs.
+    /// Set if its last wake found a batch of tiny jobs. Until then `notify_others` may leave its work to the monitor.
     alone_until: Option<Instant>,
     turns: u32,
     idle_timeout: Duration,
@@ -178,7 +178,8 @@ impl Worker<'_> {
             || self.scheduler.forkers.is_any_active() && self.finds_fork()
     }
 
-    /// Goes on for as long as forks come and go, which spares their owners a wake-up for each. Also true for a job.
+    /// Keeps trying to steal while other threads are forking, so that they need not wake a worker. Returns true once it
+    /// has stolen a fork or sees a queued job.
     fn finds_fork(&mut self) -> bool {
         /// A sleep would miss the start of a loop's next join (benchmark `rayon-large`).
         const LOOKS_BEFORE_FIRST_SLEEP: u64 = 32;
@@ -228,10 +229,10 @@ impl Worker<'_> {
         }
         self.is_searcher = self.is_searcher || idle.begin_search();
         // In a raw pool all spin: its caller only waits, so a loop's next call needs every one (benchmark `rayon-ndarray`).
-        if !self.is_searcher && !mailbox::has_mailbox() {
+        if !self.is_searcher && !mailbox::is_raw_worker() {
             return false;
         }
-        let found = self.finds_job() || (idle.searchers() == 1 || mailbox::has_mailbox()) && self.spin();
+        let found = self.finds_job() || (idle.searchers() == 1 || mailbox::is_raw_worker()) && self.spin();
         if found {
             self.end_search(if self.stolen.is_some() { 1 } else { 2 });
         }
@@ -246,8 +247,8 @@ impl Worker<'_> {
         self.scheduler.driver.try_poll();
     }
 
-    /// Backs off while the other workers are better left alone with one queue: they keep up with a stream of jobs (benchmark
-    /// `burst-8`), or take one in each `pace` (benchmark `submit`). Returns false if they did so not even once.
+    /// Sleeps in short steps while the other workers keep up (benchmark `burst-8`), or drain a single queue at one job per
+    /// `pace` or faster (benchmark `submit`). Returns false if neither held after the first sleep.
     #[cold]
     fn stand_by(&mut self, pace: Duration) -> bool {
         /// The fewest jobs, during one sleep, that count as a stream.
@@ -336,7 +337,7 @@ impl Worker<'_> {
         }
         self.run_mailbox();
         // Each job of a raw pool may need a thread index, so a surplus worker must not take one.
-        if mailbox::has_mailbox() && scheduler.idle.has_surplus() {
+        if mailbox::is_raw_worker() && scheduler.idle.has_surplus() {
             return;
         }
         loop {

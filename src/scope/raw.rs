@@ -7,7 +7,7 @@
 
 use super::latch::{Entry, Latch};
 use crate::scheduler::{Job, Lineage, Listed, Order, OwnJobs, Priority, RawPool, Scheduler, Tag, Taken};
-use crate::scheduler::{count_callback, has_mailbox, run_from_mailbox, with_current};
+use crate::scheduler::{count_callback, is_raw_worker, run_from_mailbox, with_current};
 use crate::sys::sync::{parking, spin_before_join, thread_number};
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
@@ -89,7 +89,7 @@ impl RawScope {
         // SAFETY: the caller's promise.
         let scheduler = unsafe { &*Arc::as_ptr(&pool.scheduler) };
         scheduler.generation.assert_own();
-        let own = with_current(Scheduler::id).filter(|_| has_mailbox());
+        let own = with_current(Scheduler::id).filter(|_| is_raw_worker());
         Self {
             scheduler,
             owner: thread_number(),
@@ -246,7 +246,7 @@ impl RawScope {
                 own_jobs.inspect(|jobs| jobs.run());
                 sleep = SLEEP.0;
             } else {
-                let deadline = has_mailbox().then(|| Instant::now() + sleep);
+                let deadline = is_raw_worker().then(|| Instant::now() + sleep);
                 self.scheduler.await_own_work(|| _ = parking::park_if(latch.key(), || latch.mark_awaited(), deadline));
                 sleep = SLEEP.1.min(2 * sleep);
             }

@@ -141,9 +141,9 @@ impl Timers {
             .map(Duration::from_nanos)
     }
 
-    /// When a sleep must end. Unless the system will report that `next_wall_time` has come, that is soon enough to
-    /// notice a change of the wall clock.
-    pub fn next_wake(&self, has_wall_timer: bool) -> Option<Instant> {
+    /// When the polling thread must wake. With a wall-clock deadline and no alarm for it, that is within `WALL_CHECK`, so
+    /// that a change of the clock is noticed.
+    pub fn next_wake(&self, has_wall_alarm: bool) -> Option<Instant> {
         if self.clock.is_manual() {
             return self.is_due().then(Instant::now);
         }
@@ -151,7 +151,7 @@ impl Timers {
         let wall = self.shards.next(Base::Wall);
         if wall < NEVER {
             let left = wall.saturating_sub(self.clock.wall());
-            wake = wake.min(later(self.clock.monotonic(), if has_wall_timer { left } else { left.min(WALL_CHECK) }));
+            wake = wake.min(later(self.clock.monotonic(), if has_wall_alarm { left } else { left.min(WALL_CHECK) }));
         }
         self.clock.instant(wake.max(self.next_batch.load(Relaxed)))
     }

@@ -34,7 +34,8 @@ impl Ref<TimerState> {
     #[inline(always)]
     pub(super) fn set(&self, schedule: Stamped) -> bool {
         self.ticks().forget();
-        // A close or a shutdown clears `may_arm` and then takes the lock that this runs under, so it finds the arming.
+        // A close or a shutdown first makes `may_arm()` false, and then takes the wheel's lock. So either this call is
+        // refused, or the deadline is found and removed.
         let may_arm = |is_inserted: bool| {
             let may_arm = self.any().may_arm();
             if may_arm && !is_inserted {

@@ -3,8 +3,8 @@
 //! The system hands back a key, not a pointer, so a listener is released as soon as it is removed. An event that is
 //! already on its way may reach the key's next listener, so every listener allows for one that is not meant for it.
 //!
-//! A listener can also `post` itself to be called without an event: by the next poll, if it has more to do, or after
-//! [`RETRY`], if no event can be counted on.
+//! A listener can also ask `schedule_ready` for a call without an event: by the next poll, if it has more to do, or
+//! after [`RETRY`], if no event can be counted on.
 
 use super::per_core::{Batch, CorePoller, PerCore};
 use super::ring::Ring;
@@ -54,9 +54,9 @@ pub(crate) struct Reactor {
     /// How many cores share the load.
     pub(super) cores: usize,
     listeners: Mutex<Slab<Arc<dyn Listener>>>,
-    posted: Mutex<Scheduled>,
-    /// Lets a poll skip the lock of `posted`. It changes under that lock, and a `wake` follows each rise.
-    has_posted: AtomicBool,
+    scheduled: Mutex<Scheduled>,
+    /// Lets a poll skip the lock of `scheduled`. It changes under that lock, and a `wake` follows each rise.
+    has_scheduled: AtomicBool,
     batch: Mutex<Batch>,
     /// How many reasons there are to poll. Busy workers read it often, so it lies apart from what a poll writes.
     armed: CachePadded<AtomicUsize>,
@@ -124,15 +124,15 @@ impl Reactor {
 
     /// Has a poll tell `listener` that both directions are ready.
     pub(super) fn schedule_ready(&self, listener: Weak<dyn Listener>, when: When) {
-        let mut posted = self.posted.lock();
+        let mut scheduled = self.scheduled.lock();
         if when == When::NextPoll {
-            posted.next_poll.push(listener);
+            scheduled.next_poll.push(listener);
         } else {
-            posted.after_retry.push(listener);
-            posted.retry_due.get_or_insert_with(|| Instant::now() + RETRY);
+            scheduled.after_retry.push(listener);
+            scheduled.retry_due.get_or_insert_with(|| Instant::now() + RETRY);
         }
-        self.has_posted.store(true, Relaxed);
-        drop(posted);
+        self.has_scheduled.store(true, Relaxed);
+        drop(scheduled);
         self.wake();
     }
 
@@ -179,13 +179,13 @@ impl Reactor {
         let batch = &mut *self.batch.lock();
         // SeqCst, with the load in `poll_number`.
         let number = self.polls.fetch_add(1, SeqCst) + 1;
-        let posted_due =
-            (!limit.is_zero() && self.has_posted.load(Relaxed)).then(|| self.posted.lock().due()).flatten();
+        let scheduled_due =
+            (!limit.is_zero() && self.has_scheduled.load(Relaxed)).then(|| self.scheduled.lock().due()).flatten();
         let others = self.per_core.in_use().map(|local| &local.poller);
-        self.sleep.wait(&mut batch.events, others, deadline.into_iter().chain(posted_due).min(), limit);
+        self.sleep.wait(&mut batch.events, others, deadline.into_iter().chain(scheduled_due).min(), limit);
 
-        if self.has_posted.load(Relaxed) {
-            self.take_posted(&mut batch.ready);
+        if self.has_scheduled.load(Relaxed) {
+            self.take_scheduled(&mut batch.ready);
         }
         self.dispatch(batch, number);
         if let Some(count @ 1..) = self.ring.get().map(|ring| ring.complete_ended()) {
@@ -193,7 +193,7 @@ impl Reactor {
         }
         for local in self.per_core.in_use() {
             if !limit.is_zero() {
-                // It waits its turn, or the events that ended this sleep would end the next at once.
+                // Not `try_lock`: events left in this poller would end the next sleep at once.
                 self.poll_core(local, &mut local.batch.lock());
             } else if local.is_neglected() {
                 self.try_poll_core(local);
@@ -238,16 +238,16 @@ impl Reactor {
         }
     }
 
-    fn take_posted(&self, ready: &mut Vec<(Arc<dyn Listener>, Interest)>) {
-        let mut posted = self.posted.lock();
-        let Scheduled { next_poll, after_retry, retry_due } = &mut *posted;
+    fn take_scheduled(&self, ready: &mut Vec<(Arc<dyn Listener>, Interest)>) {
+        let mut scheduled = self.scheduled.lock();
+        let Scheduled { next_poll, after_retry, retry_due } = &mut *scheduled;
         if retry_due.take_if(|due| *due <= Instant::now()).is_some() {
             next_poll.append(after_retry);
         }
         ready.extend(next_poll.drain(..).filter_map(|listener| Some((listener.upgrade()?, Interest::BOTH))));
-        self.has_posted.store(retry_due.is_some(), Relaxed);
-        drop(posted);
-        // A listener may post itself whenever it is called, so duplicates would multiply.
+        self.has_scheduled.store(retry_due.is_some(), Relaxed);
+        drop(scheduled);
+        // A listener may schedule itself whenever it is called, so duplicates would multiply.
         let address = |entry: &(Arc<dyn Listener>, Interest)| Arc::as_ptr(&entry.0).addr();
         ready.sort_unstable_by_key(address);
         ready.dedup_by_key(|entry| address(entry));

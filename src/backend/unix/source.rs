@@ -76,7 +76,8 @@ impl Source {
     pub fn note_event(&mut self, direction: Direction, ready: Interest, poll: Poll, is_awaited: bool) -> bool {
         self.short_read_drains &= !ready.contains(Interest::EXCEPTIONAL);
         self.is_exhausted[direction as usize] = false;
-        // If the socket moves, the new core's poller reports this event again. Replying from there moves a loopback peer too.
+        // If the socket moves to another core's poller, do not read now: that poller reports the event again. Replying
+        // from that core also makes a loopback peer's packets arrive there.
         let mut has_moved = || self.registration.as_mut().is_some_and(|it| it.follow_packets(poll.budget));
         is_awaited && !(direction == Direction::In && has_moved())
     }

@@ -58,7 +58,7 @@ pub(super) struct Inner<T: Send + 'static> {
     queues: [Queue<T>; 2],
     /// It keeps the descriptor open, until the state is closed and has no request left.
     source: Option<Source>,
-    /// Requests clone the `Arc`, whose count, unlike the handle's, no other descriptor shares.
+    /// In an `Arc` of its own, so that requests do not touch a count that the whole pool shares.
     pool: Arc<Handle>,
     /// The key under which the pool's shutdown finds a stream, once that has had to wait.
     shutdown_key: Option<usize>,

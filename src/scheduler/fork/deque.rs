@@ -33,8 +33,8 @@ const DONE: u8 = 2;
 /// An owner that is forking answers within this time. The barrier interrupts it, and costs both more (benchmark
 /// `rayon-blake3`).
 const PATIENCE: Duration = Duration::from_micros(6);
-/// A job's first forks are its largest, and the likeliest to be stolen. So many fences cost far less than one barrier
-/// (benchmark `rayon-hashbrown`).
+/// The forks made just after `expect_thieves` are the largest, and the likeliest to be stolen. This many fences cost far
+/// less than one barrier (benchmark `rayon-hashbrown`).
 const FENCED_STEPS: u8 = if cfg!(loom) { 1 } else { 32 };
 
 /// The start of a fork's record, which also holds its closure and result.
@@ -122,7 +122,7 @@ impl Deque {
         self.base.store(bottom.map_addr(|at| at | FENCED), Relaxed);
     }
 
-    /// For the owner, as it begins a job.
+    /// For the owner, as it begins a stolen fork or a raw pool's outermost join.
     pub(super) fn expect_thieves(&self) {
         self.fenced_steps.store(FENCED_STEPS, Relaxed);
         // A thief that sees the flag sees the steps that had no fence. Pairs with its fence in `steal_unless`.

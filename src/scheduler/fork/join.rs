@@ -120,7 +120,7 @@ fn enter_root(pool: fn() -> *const Scheduler) -> *const Forker {
     enter(unsafe { &*pool() });
     let forker = CURRENT.get().0;
     // Its caller has waited for this thread already, so a few fences more are not felt.
-    if mailbox::has_mailbox() {
+    if mailbox::is_raw_worker() {
         // SAFETY: `CURRENT` keeps the forker.
         unsafe { &*forker }.deque.expect_thieves();
     }
@@ -163,7 +163,7 @@ impl Scheduler {
 
     /// In a raw pool the workers' jobs go first. A fork may block until an older job has run, and take its last thread.
     pub(in crate::scheduler) fn steal_fork(&self, victims: &mut Victims) -> Steal {
-        if !mailbox::has_mailbox() {
+        if !mailbox::is_raw_worker() {
             return victims.steal(&self.forkers, None);
         }
         victims.steal_unless(&self.forkers, None, |_| !self.queues.select(|queue| queue.is_of_worker).is_empty())
@@ -245,7 +245,7 @@ impl Scheduler {
     /// Sleeps while this pool runs what the caller waits for. That does not make a raw pool grow, which programs can
     /// tell, unless queued jobs could use the core.
     pub(crate) fn await_own_work(&self, sleep: impl FnOnce()) {
-        let is_own_raw_pool = mailbox::has_mailbox() && self.locals.of_worker().is_some();
+        let is_own_raw_pool = mailbox::is_raw_worker() && self.locals.of_worker().is_some();
         let is_ungrown = |counts: &Counts| counts.threads == counts.min && counts.threads < counts.max;
         if is_own_raw_pool && is_ungrown(&self.idle.counts()) && self.queues.jobs() == 0 {
             counted_as_running(sleep)
@@ -405,7 +405,7 @@ fn wait(scheduler: &Scheduler, forker: &Forker, awaited: &Awaited) {
             looks += 1;
             spin_until(BETWEEN_LOOKS, || awaited.is_done());
         } else {
-            let looks_again = (scheduler.idle.is_at_maximum() || mailbox::has_mailbox()) && !cfg!(loom);
+            let looks_again = (scheduler.idle.is_at_maximum() || mailbox::is_raw_worker()) && !cfg!(loom);
             scheduler.await_own_work(|| awaited.park(looks_again.then(|| Instant::now() + sleep)));
             (looks, sleep) = (LOOKS - 1, SLEEP.1.min(2 * sleep));
         }

@@ -84,9 +84,9 @@ impl Scheduling {
         if let Some(affinity) = self.affinity.filter(|&wanted| affinity_of(None) != Some(wanted)) {
             _ = thread::sched_setaffinity(None, &affinity);
         }
-        let has_priority = self.priority.apply();
+        let has_os_priority = self.priority.apply();
         _ = thread::set_current_timer_slack(self.timer_slack);
-        has_priority
+        has_os_priority
     }
 
     /// How many cores such threads can keep busy.
