@@ -8,7 +8,7 @@ use super::{AnyRef, Reason};
 use crate::cancel::find_callback;
 use crate::error::Error;
 use crate::scheduler::{PanicPayload, blocking, is_polling};
-use crate::sys::sync::{parking, spin_before_join};
+use crate::sys::sync::{parking, spin_before_sleep};
 use std::sync::atomic::Ordering::*;
 use std::time::Instant;
 
@@ -158,7 +158,7 @@ impl AnyRef {
 
     pub(super) fn wait_until(&self, deadline: Option<Instant>, is_done: impl Fn(Snapshot) -> bool) {
         let state = &self.header().state;
-        if !spin_before_join(|| is_done(state.load())) {
+        if !spin_before_sleep(|| is_done(state.load())) {
             blocking(|| state.wait_until(is_done, deadline));
         }
     }

@@ -251,7 +251,7 @@ impl Members {
     fn release_round(&self, members: &[AnyRef], joined: u64, cancel: Option<&dyn Any>, deadline: Option<Instant>) {
         // Every member is stopped before any is awaited: one may be blocked until another is.
         self.stop(members, cancel.is_some());
-        loop {
+        for pass in 0_u64.. {
             let touched = self.await_callbacks(members, deadline);
             // Draining callbacks may post one another, so none is closed until a whole pass finds that none has run.
             let list = self.list.lock();
@@ -260,7 +260,10 @@ impl Members {
             if cancel.is_some() || !touched && !is_cancelling {
                 break;
             }
-            std::thread::yield_now();
+            // Nearly every drain needs a second pass, and on a busy machine a yield costs a time slice.
+            if pass > 0 || is_cancelling || has_grown {
+                std::thread::yield_now();
+            }
             if is_cancelling || has_grown || has_passed(deadline) {
                 return;
             }

@@ -1,7 +1,7 @@
 //! A clock for tests.
 
 use crate::scheduler::{Scheduler, blocking, with_current};
-use crate::sys::sync::{Mutex, spin_before_join};
+use crate::sys::sync::{Mutex, spin_before_sleep};
 use crate::time::ManualTime;
 use std::fmt;
 use std::sync::{Arc, Weak};
@@ -118,7 +118,7 @@ impl ManualClock {
         let time = &self.0.time;
         loop {
             let begun = time.jobs_begun();
-            if !spin_before_join(|| !time.has_jobs()) {
+            if !spin_before_sleep(|| !time.has_jobs()) {
                 time.wait_for_jobs();
             }
             let pools: Vec<_> = self.0.pools.lock().iter().filter_map(Weak::upgrade).collect();

@@ -8,7 +8,7 @@
 use super::latch::{Entry, Latch};
 use crate::scheduler::{Job, Lineage, Listed, Order, OwnJobs, Priority, RawPool, Scheduler, Tag, Taken};
 use crate::scheduler::{count_callback, is_raw_worker, run_from_mailbox, with_current};
-use crate::sys::sync::{parking, spin_before_join, thread_number};
+use crate::sys::sync::{parking, spin_before_sleep, thread_number};
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -238,7 +238,7 @@ impl RawScope {
         // It reads every queued job, so it comes last.
         let steals = |jobs: &OwnJobs<'_>| jobs.steal(self.has_outside_jobs.load(Relaxed));
         let spin = || match own_jobs {
-            Some(_) => spin_before_join(|| latch.is_clear()),
+            Some(_) => spin_before_sleep(|| latch.is_clear()),
             None => self.scheduler.spin_outside(|| latch.is_clear()),
         };
         while !latch.is_clear() {

@@ -3,7 +3,7 @@
 use super::deadlock::Waiter;
 use super::{Objects, Scope};
 use crate::scheduler::{OwnJobs, blocking, may_nest};
-use crate::sys::sync::{parking, spin_before_join};
+use crate::sys::sync::{parking, spin_before_sleep};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
@@ -68,7 +68,7 @@ impl Scope<'_, '_> {
         let park = |deadline| parking::park_if(latch.key(), || latch.mark_awaited(), deadline);
         let run_unstarted = || self.unstarted.iter().for_each(|tasks| tasks.run());
         run_unstarted();
-        while !spin_before_join(|| latch.is_clear()) {
+        while !spin_before_sleep(|| latch.is_clear()) {
             let Some(own_jobs) = own_jobs else {
                 blocking(|| park(None));
                 continue;

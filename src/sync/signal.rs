@@ -60,6 +60,11 @@ impl Signal {
         matches!(self, Self::Event { manual: false, .. } | Self::Semaphore { count: 1, .. })
     }
 
+    /// Returns true if a successful wait changes it.
+    pub(super) fn is_consumed(&self) -> bool {
+        !matches!(self, Self::Event { manual: true, .. } | Self::Kernel)
+    }
+
     /// How a wait by `waiter` would end now, or `None` if it would block.
     #[inline]
     pub(super) fn peek(&self, waiter: ThreadId) -> Option<Outcome> {

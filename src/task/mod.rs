@@ -23,7 +23,7 @@ use crate::pool::Pool;
 use crate::scheduler::{self, QueueSlot};
 use crate::sync::{Event, Waitable};
 use crate::sys::fork::PerProcess;
-use crate::sys::sync::{Parker, spin_before_join};
+use crate::sys::sync::{Parker, spin_before_sleep};
 use state::{Promise, RawTask, Receiver, cancelled};
 use std::fmt;
 use std::pin::Pin;
@@ -218,7 +218,7 @@ impl<T> Task<T> {
             return Err(Error::WouldDeadlock);
         }
         let is_late = || deadline.is_some_and(|deadline| deadline <= Instant::now());
-        let parker = (!spin_before_join(|| self.is_finished() || is_late())).then(|| Arc::new(Parker::default()));
+        let parker = (!spin_before_sleep(|| self.is_finished() || is_late())).then(|| Arc::new(Parker::default()));
         let waker = parker.clone().map_or_else(|| Waker::noop().clone(), Waker::from);
         loop {
             match (self.receiver.poll(&waker), &parker) {

@@ -149,7 +149,7 @@ impl Ref<WaitState> {
     }
 
     /// Arms a wait that has a target and no entry, and unlocks. The caller has seen `may_arm` under this lock, so a
-    /// close or a shutdown, which clears that and then takes the lock, finds the arming.
+    /// close or a shutdown, which makes that false and then takes the lock, finds the wait armed.
     fn arm(&self, mut arming: SpinGuard<'_, Arming>) {
         let Arming { target: Some(target), timeout, backlog } = &mut *arming else { unreachable!("it has a target") };
         // A reusable entry's callback takes no lock, so it can see neither the backlog nor the target.

@@ -8,7 +8,7 @@ use crate::cancel::CancelContext;
 use crate::scheduler::context::{blocking, count_callback, counted_as_running, returned_in_child};
 use crate::scheduler::idle::Counts;
 use crate::scheduler::{OwnJobs, PanicPayload, Scheduler, Tag, mailbox};
-use crate::sys::sync::{spin_before_join, spin_until, thread_cell};
+use crate::sys::sync::{spin_before_sleep, spin_until, thread_cell};
 use crate::trace::Origin;
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -232,10 +232,10 @@ impl Scheduler {
         descendants.filter_map(|&(_, tag)| OwnJobs::claim_stack(self, tag)).find(|jobs| jobs.steal(false))
     }
 
-    /// `spin_before_join`, for an outside thread that has queued a job. No thief is woken for its core meanwhile, which
+    /// `spin_before_sleep`, for an outside thread that has queued a job. No thief is woken for its core meanwhile, which
     /// would cost a short job more than it takes (benchmark `rayon-small`).
     pub(crate) fn spin_outside(&self, done: impl Fn() -> bool) -> bool {
-        let is_done = self.forkers.count_during(|| spin_before_join(done));
+        let is_done = self.forkers.count_during(|| spin_before_sleep(done));
         if !is_done {
             self.admit().inspect(|_| self.notify_of_forks());
         }

@@ -10,7 +10,7 @@ mod spin_lock;
 mod stripes;
 
 pub(crate) use parker::Parker;
-pub(crate) use spin::{Adaptive, Spinner, pause, spin_before_join, spin_until, spin_wait};
+pub(crate) use spin::{Adaptive, Spinner, pause, spin_before_sleep, spin_until, spin_wait};
 pub(crate) use spin_lock::{SpinGuard, SpinLock};
 pub(crate) use stripes::{MOST_STRIPES, Stripes, stripes_for, thread_number};
 

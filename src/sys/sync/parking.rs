@@ -69,10 +69,13 @@ pub fn unpark_one(key: usize) -> bool {
 
 /// Wakes every thread that is parked under `key`.
 pub fn unpark_all(key: usize) {
+    // The last, usually the only one, is woken after the unlock: it may take this core, and then need the lock.
+    let mut last = None;
     bucket(key).lock().threads.retain(|(other, parker)| {
         if *other == key {
-            parker.unpark();
+            last.replace(parker.clone()).inspect(|earlier| _ = earlier.unpark());
         }
         *other != key
     });
+    last.inspect(|last| _ = last.unpark());
 }

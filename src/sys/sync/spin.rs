@@ -145,10 +145,10 @@ impl Spinner {
     }
 }
 
-/// Returns true if `done` comes true sooner than a sleep would pay. It does not yield, so if the awaited thread shares
-/// this core the spin fails, and the wake-up that follows finds a free core.
+/// Returns true if `done` comes true sooner than a sleep would pay. It does not yield, which on a busy machine costs a
+/// time slice. If the awaited thread shares this core the spin fails, and the wake-up that follows finds a free core.
 #[inline]
-pub(crate) fn spin_before_join(done: impl Fn() -> bool) -> bool {
+pub(crate) fn spin_before_sleep(done: impl Fn() -> bool) -> bool {
     thread_local!(static SPINS: Cell<Adaptive> = const { Cell::new(Adaptive { failures: 0, skip: 0 }) });
     done()
         || !cfg!(loom) && {
