@@ -20,6 +20,7 @@
 #define PIPE_UNLIMITED_INSTANCES 255
 
 #define NMPWAIT_USE_DEFAULT_WAIT 0x0
+#define NMPWAIT_NOWAIT 0x1
 #define NMPWAIT_WAIT_FOREVER 0xFFFFFFFF
 
 THREADWELL_API(HANDLE, CreateNamedPipeA, (LPCSTR name, DWORD open_mode, DWORD pipe_mode, DWORD max_instances,
@@ -35,9 +36,14 @@ THREADWELL_API(BOOL, PeekNamedPipe, (HANDLE pipe, LPVOID buffer, DWORD size, LPD
                                      LPDWORD left_in_message));
 THREADWELL_API(BOOL, TransactNamedPipe, (HANDLE pipe, LPVOID request, DWORD request_size, LPVOID reply,
                                          DWORD reply_size, LPDWORD bytes, LPOVERLAPPED overlapped));
+THREADWELL_API(BOOL, CallNamedPipeA, (LPCSTR name, LPVOID request, DWORD request_size, LPVOID reply, DWORD reply_size,
+                                      LPDWORD bytes, DWORD ms));
+THREADWELL_API(BOOL, CallNamedPipeW, (LPCWSTR name, LPVOID request, DWORD request_size, LPVOID reply, DWORD reply_size,
+                                      LPDWORD bytes, DWORD ms));
 THREADWELL_API(BOOL, WaitNamedPipeA, (LPCSTR name, DWORD ms));
 THREADWELL_API(BOOL, WaitNamedPipeW, (LPCWSTR name, DWORD ms));
 THREADWELL_API(BOOL, CreatePipe, (PHANDLE read_end, PHANDLE write_end, LPSECURITY_ATTRIBUTES security, DWORD size));
+#define CallNamedPipe THREADWELL_AW(CallNamedPipe)
 #define CreateNamedPipe THREADWELL_AW(CreateNamedPipe)
 #define WaitNamedPipe THREADWELL_AW(WaitNamedPipe)
 

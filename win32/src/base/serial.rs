@@ -6,8 +6,7 @@ use super::error::Result;
 
 pub struct SerialPool(PerProcess<Result<Pool>>);
 
-/// Runs the library's own callbacks, which set events and end requests. The default pool may be full of callbacks that
-/// wait for just that.
+/// Runs the library's own callbacks, which set events. The default pool may be full of callbacks that wait for just that.
 pub static SIGNALLER: SerialPool = SerialPool::new();
 
 impl SerialPool {

@@ -117,7 +117,7 @@ fn with_windows_lines(fd: BorrowedFd<'_>) -> io::Result<Option<File>> {
     let mut sample = vec![0; SAMPLE];
     let is_file = rustix::fs::FileType::from_raw_mode(rustix::fs::fstat(fd)?.st_mode).is_file();
     let count = if is_file { rustix::io::pread(fd, &mut sample[..], 0)? } else { 0 };
-    let is_found = sample[..count].windows(2).any(|pair| pair == b"\r\n");
+    let is_found = sample[..count].contains(&b'\r') && sample[..count].windows(2).any(|pair| pair == b"\r\n");
     is_found.then(|| fd.try_clone_to_owned().map(File::from)).transpose()
 }
 

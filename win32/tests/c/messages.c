@@ -90,11 +90,30 @@ static void transaction_writes_and_reads(void)
     CHECK(TransactNamedPipe(d.client, "ping", 4, reply, sizeof reply, &count, NULL) && count == 5 && reply[4] == '!');
 }
 
+static DWORD WINAPI accept_and_answer(LPVOID server) { return ConnectNamedPipe(server, NULL), answer(server); }
+static void call_connects_transacts_and_closes(void)
+{
+    char name[96], reply[8];
+    DWORD count;
+    unique_name(name, "\\\\.\\pipe\\");
+    FAILS(CallNamedPipeA(name, "ping", 4, reply, sizeof reply, &count, 10), FALSE, ERROR_FILE_NOT_FOUND);
+    HANDLE server = CreateNamedPipeA(name, PIPE_ACCESS_DUPLEX, PIPE_TYPE_MESSAGE | PIPE_READMODE_MESSAGE, 1, 4096, 4096, 0, NULL);
+    HANDLE thread = spawn(accept_and_answer, server);
+    CHECK(CallNamedPipeA(name, "ping", 4, reply, sizeof reply, &count, PATIENCE) && count == 5 && reply[4] == '!');
+    CHECK(soon(thread) && reads(server, 8, "", ERROR_BROKEN_PIPE));
+    FAILS(CallNamedPipeA(name, "ping", 4, reply, sizeof reply, &count, 10), FALSE, ERROR_SEM_TIMEOUT);
+    CHECK(!CallNamedPipeA(name, "ping", 4, reply, sizeof reply, &count, NMPWAIT_NOWAIT) && DisconnectNamedPipe(server));
+    thread = spawn(accept_and_answer, server);
+    FAILS(CallNamedPipeA(name, "ping", 4, reply, 2, &count, PATIENCE), FALSE, ERROR_MORE_DATA);
+    CHECK(soon(thread) && count == 2 && reply[1] == 'o');
+}
+
 static const test_case cases[] = {
     CASE(messages_stay_apart, ""),
     CASE(client_reads_bytes_until_it_asks_for_messages, ""),
     CASE(peeking_takes_nothing, ""),
     CASE(pool_gets_whole_messages_and_parts, "IO-2 IO-5"),
     CASE(transaction_writes_and_reads, ""),
+    CASE(call_connects_transacts_and_closes, ""),
 };
 MAIN(cases)

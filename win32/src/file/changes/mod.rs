@@ -13,13 +13,16 @@ use threadwell::Wait;
 
 use crate::base::lock::Mutex;
 use crate::base::overlapped::{PendingRequest, Span};
-use crate::base::serial::SIGNALLER;
+use crate::base::serial::SerialPool;
 use crate::base::*;
 use crate::strings::Unit;
 use tree::{Change, Tree};
 
 /// The fields of a `FILE_NOTIFY_INFORMATION` before the name.
 const HEADER_WORDS: usize = 3;
+
+/// Not `SIGNALLER`, whose timers would wait while a new tree of folders is walked.
+static WATCHER: SerialPool = SerialPool::new();
 
 pub struct Changes {
     root: PathBuf,
@@ -61,7 +64,7 @@ impl Changes {
         }
         if state.watch.is_none() {
             let (tree, this) = (Tree::new(self.root.clone(), filter, subtree)?, Arc::downgrade(self));
-            let wait = Wait::new(SIGNALLER.get()?, move |cx, _| {
+            let wait = Wait::new(WATCHER.get()?, move |cx, _| {
                 this.upgrade().inspect(|this| this.state.lock().serve());
                 cx.rearm();
             });

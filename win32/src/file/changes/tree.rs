@@ -1,6 +1,6 @@
 //! Watching a folder, or a tree of them, with inotify.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
@@ -37,6 +37,16 @@ struct Event {
     cookie: u32,
     name: PathBuf,
 }
+
+impl Event {
+    /// Returns true if the two are the halves of a rename within one folder. Any other move is a removal and an addition.
+    fn is_twin(&self, other: &Self) -> bool {
+        self.cookie != 0 && (self.cookie, self.watch) == (other.cookie, other.watch)
+    }
+}
+
+/// As many as the system queues. Without a limit, a busy folder would keep the thread for good.
+const MOST_EVENTS: usize = 1 << 14;
 
 pub struct Tree {
     inotify: Watched<OwnedFd>,
@@ -97,18 +107,41 @@ impl Tree {
         }
     }
 
-    fn events(&self) -> Vec<Event> {
-        /// As many as the system queues. Without a limit, a busy folder would keep the thread for good.
-        const MOST: usize = 1 << 14;
-        let (mut buffer, mut events) = ([MaybeUninit::uninit(); 4096], Vec::new());
+    /// Appends the queued events, with the halves of each rename side by side.
+    fn read_events(&self, events: &mut Vec<Event>) {
+        let mut buffer = [MaybeUninit::uninit(); 4096];
         let mut reader = inotify::Reader::new(&*self.inotify, &mut buffer);
-        while (events.len() < MOST || !reader.is_buffer_empty())
+        while (events.len() < MOST_EVENTS || !reader.is_buffer_empty())
             && let Ok(event) = reader.next()
         {
             let name = OsStr::from_bytes(event.file_name().unwrap_or_default().to_bytes()).into();
-            events.push(Event { flags: event.events(), watch: event.wd(), cookie: event.cookie(), name });
+            let event = Event { flags: event.events(), watch: event.wd(), cookie: event.cookie(), name };
+            // A folder has one rename at a time, so only its last move can be the first half.
+            let last_move = || events.iter().rposition(|it| it.cookie != 0 && it.watch == event.watch);
+            let twin = event.flags.contains(ReadFlags::MOVED_TO).then(last_move).flatten();
+            events.insert(twin.filter(|&at| events[at].is_twin(&event)).map_or(events.len(), |at| at + 1), event);
         }
-        events
+    }
+
+    /// The system queues the halves of a rename one by one. It holds the folder's lock meanwhile, so listing the folder
+    /// waits for the second.
+    fn events(&self) -> Vec<Event> {
+        let mut events = Vec::new();
+        loop {
+            let known = events.len();
+            self.read_events(&mut events);
+            let is_lone = |&at: &usize| {
+                events[at].flags.contains(ReadFlags::MOVED_FROM)
+                    && !events.get(at + 1).is_some_and(|next| next.is_twin(&events[at]))
+            };
+            let watches: HashSet<_> = (known..events.len()).filter(is_lone).map(|at| events[at].watch).collect();
+            if watches.is_empty() {
+                return events;
+            }
+            for folder in watches.iter().filter_map(|watch| self.folders.get(watch)) {
+                _ = self.root.join(folder).read_dir().map(|mut entries| entries.next());
+            }
+        }
     }
 
     /// What has changed since the last call, or `None` if some of it has been lost.
@@ -125,9 +158,7 @@ impl Tree {
             // An event with no name is about the watched folder itself, which its parent reports.
             let Some(folder) = self.folders.get(&event.watch).filter(|_| event.name != Path::new("")) else { continue };
             let path = folder.join(&event.name);
-            // A move to another folder is a removal and an addition.
-            let is_twin =
-                |at| events.get(at).is_some_and(|it: &Event| (it.cookie, it.watch) == (event.cookie, event.watch));
+            let is_twin = |at| events.get(at).is_some_and(|other| event.is_twin(other));
             let action = match () {
                 () if has(ReadFlags::MOVED_FROM) && is_twin(index + 1) => FILE_ACTION_RENAMED_OLD_NAME,
                 () if has(ReadFlags::MOVED_TO) && is_twin(index.wrapping_sub(1)) => FILE_ACTION_RENAMED_NEW_NAME,

@@ -12,7 +12,7 @@ use crate::file::blocking;
 use crate::file::endpoint::Endpoint;
 use crate::file::kind::Kind;
 
-fn stream(pipe: HANDLE) -> Result<Stream> {
+pub(super) fn stream(pipe: HANDLE) -> Result<Stream> {
     if let Ok(instance) = handle::get::<Instance>(pipe) {
         return instance.stream();
     }
@@ -82,14 +82,22 @@ extern "C" fn transact(
     bytes: Out<DWORD>,
     at: Option<Overlapped>,
 ) -> BOOL {
-    boolean(|| {
-        let Stream::Messages(pipe) = stream(pipe)? else { return Err(Error(ERROR_BAD_PIPE)) };
-        if request.is_null() && request_size != 0 || reply.is_null() && reply_size != 0 {
-            return Err(Error(ERROR_NOACCESS));
-        }
-        // SAFETY: the caller lends that many bytes.
-        let lent = || unsafe { std::slice::from_raw_parts(request, request_size as usize) };
-        let request = if request_size == 0 { &[] } else { lent() };
-        pipe.transact(request, Span { start: reply, len: reply_size as usize }, bytes, at).map(drop)
-    })
+    boolean(|| exchange(pipe, request, request_size, Span { start: reply, len: reply_size as usize }, bytes, at))
+}
+
+pub(super) fn exchange(
+    pipe: HANDLE,
+    request: *const u8,
+    request_size: DWORD,
+    reply: Span,
+    bytes: Out<DWORD>,
+    at: Option<Overlapped>,
+) -> Result<()> {
+    let Stream::Messages(pipe) = stream(pipe)? else { return Err(Error(ERROR_BAD_PIPE)) };
+    if request.is_null() && request_size != 0 || reply.start.is_null() && reply.len != 0 {
+        return Err(Error(ERROR_NOACCESS));
+    }
+    // SAFETY: the caller lends that many bytes.
+    let lent = || unsafe { std::slice::from_raw_parts(request, request_size as usize) };
+    pipe.transact(if request_size == 0 { &[] } else { lent() }, reply, bytes, at).map(drop)
 }
