@@ -2,14 +2,15 @@
 
 use super::waitable::Waitable;
 use crate::error::Result;
-use crate::scheduler::{blocking, is_worker};
+use crate::scheduler::blocking;
 use crate::sys::readiness::{self, Bell};
 use crate::sys::sync::{Parker, spin_before_sleep};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// Spins, and then yields a few times. Returns true if `done` did.
-fn spin_and_yield(done: impl Fn() -> bool) -> bool {
+/// For a lock: spins, and then yields to the holder a few times, since sleeping would start a convoy. Other waits do not
+/// yield, which on a busy machine costs a time slice. Returns true if `done` did.
+pub(super) fn spin_and_yield(done: impl Fn() -> bool) -> bool {
     let backoff = crossbeam_utils::Backoff::new();
     while !cfg!(loom) && !backoff.is_completed() {
         if done() {
@@ -43,12 +44,10 @@ impl WaitParker {
         &'a self,
         objects: impl Iterator<Item = &'a Waitable>,
         deadline: Option<Instant>,
-        may_be_lock: bool,
+        is_lock: bool,
     ) -> Result<()> {
-        // A worker that sleeps is replaced, so in a lock convoy each new one would join the queue. It yields to the
-        // holder first. No other thread does, since on a busy machine a yield costs a time slice.
         let is_woken = || self.parker.try_park();
-        let spin = || if may_be_lock && is_worker() { spin_and_yield(is_woken) } else { spin_before_sleep(is_woken) };
+        let spin = || if is_lock { spin_and_yield(is_woken) } else { spin_before_sleep(is_woken) };
         if self.polls_descriptors {
             let descriptors = objects.filter_map(Waitable::direction).map(|direction| direction.object_and_interest());
             let timeout = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));

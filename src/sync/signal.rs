@@ -1,5 +1,6 @@
 //! What "signalled" means for each kind of object, and what a successful wait takes.
 
+use crate::scheduler::is_worker;
 use crate::sys::sync::thread_cell;
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -60,9 +61,13 @@ impl Signal {
         matches!(self, Self::Event { manual: false, .. } | Self::Semaphore { count: 1, .. })
     }
 
-    /// Returns true if a successful wait changes it.
-    pub(super) fn is_consumed(&self) -> bool {
-        !matches!(self, Self::Event { manual: true, .. } | Self::Kernel)
+    /// Semaphores and auto-reset events may be used as locks. That matters on a worker, where a convoy adds threads.
+    pub(super) fn counts_as_lock(&self) -> bool {
+        match self {
+            Self::Mutex { .. } => true,
+            Self::Semaphore { .. } | Self::Event { manual: false, .. } => is_worker(),
+            Self::Event { .. } | Self::Kernel => false,
+        }
     }
 
     /// How a wait by `waiter` would end now, or `None` if it would block.

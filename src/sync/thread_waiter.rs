@@ -122,9 +122,9 @@ impl ThreadWaiter {
             for (position, state) in states.iter_mut().enumerate().skip(keys.len()) {
                 keys.push(state.queue.push(Waiter::Thread(self.clone(), position)));
             }
-            let may_be_lock = states.iter().any(|state| state.signal.is_consumed());
+            let is_lock = states.iter().any(|state| state.signal.counts_as_lock());
             drop(states);
-            error = self.parker.park(awaited.iter().map(|member| &member.object), deadline, may_be_lock).err();
+            error = self.parker.park(awaited.iter().map(|member| &member.object), deadline, is_lock).err();
         }
     }
 
