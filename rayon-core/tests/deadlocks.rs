@@ -128,6 +128,30 @@ fn a_mutex_is_held_across_a_call_into_a_pool_whose_other_thread_calls_in() {
 }
 
 #[test]
+fn a_mutex_is_held_across_a_call_into_a_pool_whose_other_thread_is_yet_to_start() {
+    let start_late = |thread: rayon_core::ThreadBuilder| {
+        std::thread::spawn(move || {
+            (thread.index() == 1).then(|| Flag::default().wait_a_moment());
+            thread.run();
+        });
+        Ok(())
+    };
+    let (own, called) =
+        (pool(1), rayon_core::ThreadPoolBuilder::new().num_threads(2).spawn_handler(start_late).build().unwrap());
+    let (is_busy, log) = (Flag::default(), Mutex::new(Vec::new()));
+    std::thread::scope(|s| {
+        own.install(|| {
+            let mut held = log.lock().unwrap();
+            s.spawn(|| called.install(|| (is_busy.set(), own.install(|| log.lock().unwrap().push("other")))));
+            is_busy.wait();
+            called.install(|| ());
+            held.push("holder");
+        });
+    });
+    assert_eq!(*log.lock().unwrap(), ["holder", "other"]);
+}
+
+#[test]
 fn a_mutex_is_held_across_a_call_that_calls_back_behind_an_unrelated_one() {
     let (own, called, third) = (pool(1), pool(2), pool(1));
     let call_back = || assert_eq!(common::stolen(|| own.install(|| 7)), 7);

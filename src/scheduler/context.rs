@@ -60,7 +60,9 @@ pub(super) fn as_service(scheduler: &Scheduler, body: impl FnOnce()) {
 
 /// Gives the calling thread a context for good.
 pub(super) fn adopt(scheduler: &'static Scheduler) {
-    WORKER.set(Box::leak(Box::new(WorkerContext::new(scheduler, 0))));
+    let context = Box::leak(Box::new(WorkerContext::new(scheduler, 0)));
+    context.stats.is_in_job.store(true, Relaxed);
+    WORKER.set(context);
 }
 
 impl<'a> WorkerContext<'a> {

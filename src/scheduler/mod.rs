@@ -176,6 +176,16 @@ impl Scheduler {
         self.idle.is_at_maximum()
     }
 
+    /// Returns true if it can add no thread, and all but `besides` of its threads are blocked in jobs. One that is yet to
+    /// start, or is between jobs, will take a queued job however long it is delayed.
+    pub(crate) fn is_stuck(&self, besides: usize) -> bool {
+        // Read twice, or one that gives up its permit meanwhile would count as blocked twice.
+        let awake = self.idle.counts().awake;
+        let blocked = self.workers.count_blocked(|it| it.has_permit.load(Relaxed) && it.is_in_job.load(Relaxed));
+        let counts = self.idle.counts();
+        !counts.has_spare_thread() && counts.threads >= counts.min && counts.awake.max(awake) <= blocked + besides
+    }
+
     pub(crate) fn snapshot(&self) -> WorkerCounts {
         let found_blocked = self.workers.count_blocked(|stats| stats.has_permit.load(Relaxed));
         let counts = self.idle.counts();

@@ -275,16 +275,17 @@ impl RawScope {
         let has_queued = |scope: &&Self| scope.cross_pool.as_ref().is_some_and(|it| it.1.load(Relaxed) > 0);
         let queued = Vec::from_iter(scopes.iter().copied().filter(has_queued));
         queued.iter().find(|scope| scope.scheduler.id() == own.id())?;
+        // The job may have started since, and be the one that blocks.
         let is_stuck =
-            |pool: &Scheduler| pool.is_exhausted() && pool.snapshot().running <= (pool.id() == own.id()).into();
+            |scope: &Self| scope.scheduler.is_stuck((scope.scheduler.id() == own.id()).into()) && has_queued(&scope);
         let (mut waiters, mut visited, mut next) = (vec![self], Vec::new(), 0);
         while let Some(&waiter) = waiters.get(next) {
             // SAFETY: a scope's context is valid while it is listed.
             for scope in queued.iter().filter(|it| unsafe { it.latch.context().includes(&waiter.latch.cancel) }) {
                 let pool = scope.scheduler.id();
-                if pool == own.id() && (next == 0 || is_stuck(own)) {
+                if pool == own.id() && (next == 0 || is_stuck(scope)) {
                     return Some(scope);
-                } else if pool != own.id() && !visited.contains(&pool) && is_stuck(scope.scheduler) {
+                } else if pool != own.id() && !visited.contains(&pool) && is_stuck(scope) {
                     visited.push(pool);
                     waiters.extend(scopes.iter().filter(|it| it.cross_pool.as_ref().is_some_and(|it| it.0 == pool)));
                 }
