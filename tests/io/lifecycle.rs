@@ -10,6 +10,15 @@ fn assert_closed(mut far: Socket) {
     assert_eq!(far.read(&mut [0]).unwrap(), 0);
 }
 
+/// On Windows the pair is a TCP connection, which is then reset. Wine does that only at times.
+#[track_caller]
+fn assert_closed_after_a_refused_write(mut far: Socket) {
+    match far.read(&mut [0]) {
+        Err(error) if cfg!(windows) => assert_eq!(error.kind(), std::io::ErrorKind::ConnectionReset),
+        read => assert_eq!(read.unwrap(), 0),
+    }
+}
+
 /// Starts a read after each callback, whatever its result.
 fn relentless(environment: &impl threadwell::AsEnvironment, socket: Socket, calls: &Counter) -> Io {
     let io = Io::new(
@@ -113,7 +122,7 @@ fn its_own_callback_may_drop_it_but_not_wait_for_it() {
     );
     slot.lock().unwrap().insert(io.unwrap()).start(Request::shutdown());
     assert_eq!(log.wait_for(2), [true, true]);
-    assert_closed(far);
+    assert_closed_after_a_refused_write(far);
 }
 
 #[test]
@@ -234,7 +243,7 @@ fn a_cancelling_group_discards_and_closes() {
     io.join().unwrap();
     assert_eq!((calls.get(), cancels.get()), (0, 1));
     drop(io);
-    assert_closed(far);
+    assert_closed_after_a_refused_write(far);
 }
 
 #[test]
