@@ -189,7 +189,9 @@ impl<F: Future> Harness<'_, F> {
     fn advance(&mut self, context: &mut Context<'_>) -> Poll<TaskResult<F::Output>> {
         let (Some(promise), Some(future)) = (&self.promise, &mut self.future) else { unreachable!("it has not ended") };
         let extension = self.extension.as_deref();
-        if promise.0.cancel.is_cancelled() || extension.is_some_and(|it| it.run(cancel::is_cancelled)) {
+        // A `Task::cancel` that came too late to keep it from starting has said so, and must not stop the first poll.
+        let is_cancelled = self.key.is_some() && promise.0.cancel.is_cancelled();
+        if is_cancelled || extension.is_some_and(|it| it.run(cancel::is_cancelled)) {
             return Poll::Ready(cancelled());
         }
         // SAFETY: `self` is pinned, and the future is only ever dropped in place.

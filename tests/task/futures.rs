@@ -252,3 +252,14 @@ fn a_shutdown_drops_a_suspended_future_that_owns_what_a_callback_waits_for() {
     finishes(move || pool.shutdown().unwrap());
     assert!(matches!((future.join(), consumer.join()), (Err(threadwell::Error::Cancelled), Ok(0))));
 }
+
+#[test]
+fn a_future_that_a_cancel_does_not_keep_from_starting_is_polled() {
+    let pool = Pool::new();
+    for turn in 0..20_000 {
+        let task = pool.spawn_future(async {});
+        (0..turn % 32).for_each(|_| std::hint::spin_loop());
+        let was_kept_from_starting = task.cancel();
+        assert_eq!(task.join().is_err(), was_kept_from_starting, "in turn {turn}");
+    }
+}
