@@ -31,6 +31,8 @@ const THREAD_COST: Duration = Duration::from_micros(50);
 const LOCK_HOLD: Duration = Duration::from_millis(5);
 /// However slow callbacks have been, this long without one completing is a stall.
 const LONGEST_PATIENCE: Duration = Duration::from_millis(50);
+/// How long a machine counts as overloaded after preemption has held up every callback.
+const PAUSE_KEEPS: Duration = Duration::from_secs(1);
 /// How long all threads may run with nothing completing before one is added, in case they spin on queued work. Past two
 /// threads a core it is eight times that, and doubles each time, so that long computations do not pile up.
 const BACKSTOP: Duration = Duration::from_millis(250);
@@ -94,6 +96,9 @@ pub(super) struct Policy {
     held_for: Duration,
     /// The longest time between completions of late.
     gap: Duration,
+    /// The same, of the times in which a worker was preempted. It fades over `PAUSE_KEEPS`.
+    pause: Duration,
+    last_preemption: Duration,
     /// Recent time and completions, of which older ones count less.
     pace: (Duration, f64),
     backstop_factor: u32,
@@ -118,6 +123,8 @@ impl Policy {
             flooded_until: Duration::ZERO,
             held_for: Duration::ZERO,
             gap: Duration::ZERO,
+            pause: Duration::ZERO,
+            last_preemption: now,
             pace: (Duration::ZERO, 0.0),
             backstop_factor: 8,
             extra: 0,
@@ -133,7 +140,7 @@ impl Policy {
         let sample = &Sample { capacity: sample.capacity + self.extra, ..*sample };
         self.record(sample);
         let wanted = match self.threads_needed(sample) {
-            0 => self.trial.advance(sample).unwrap_or_else(|| self.without_excess(sample)),
+            0 => self.trial.advance(sample, self.pause).unwrap_or_else(|| self.without_excess(sample)),
             step => {
                 self.trial.restart(sample.now);
                 sample.awake + step
@@ -163,13 +170,20 @@ impl Policy {
         if sample.has_long_queue {
             self.flooded_until = sample.now + FLOOD_LASTS;
         }
+        self.pause = self.pause.mul_f64(1.0 - passed.div_duration_f64(PAUSE_KEEPS).min(1.0));
         if sample.completed > 0 {
+            // What ended only after threads were added was a stall.
+            if self.last_preemption > self.last_completion && self.last_growth <= self.last_completion {
+                self.pause = self.pause.max(self.last_preemption - self.last_completion).min(LONGEST_PATIENCE);
+            }
             let gap = (sample.now - self.last_completion).div_f64(sample.completed as f64);
             self.gap = gap.max(self.gap * 3 / 4);
             (self.last_completion, self.held_for, self.backstop_factor) = (sample.now, Duration::ZERO, 8);
         } else if sample.preempted == 0 {
             // A holder that is kept from its core is not stalled, and more threads would only delay it further.
             self.held_for += passed;
+        } else {
+            self.last_preemption = sample.now;
         }
     }
 
@@ -184,9 +198,10 @@ impl Policy {
         let is_slow = self.pace.0 >= THREAD_COST.mul_f64(self.pace.1);
         let can_drain = sample.now >= self.flooded_until && is_slow && sample.preempted == 0;
         let patience = if sample.guessed { LONGEST_PATIENCE } else { (3 * self.gap).min(LONGEST_PATIENCE) };
-        let has_stalled = sample.completed == 0
-            && sample.now - self.last_completion >= patience
-            && (sample.waiting >= sample.awake || self.held_for >= LOCK_HOLD);
+        // Threads are probed one after another, so a sample can miss a holder that is preempted.
+        let hold = if sample.waiting >= sample.awake { Duration::ZERO } else { LOCK_HOLD }.max(self.pause);
+        let has_stalled =
+            sample.completed == 0 && sample.now - self.last_completion >= patience && self.held_for >= hold;
         match () {
             () if has_stalled => ramp.max(sample.awake),
             () if !can_drain && sample.asleep <= sample.waiting => 0,

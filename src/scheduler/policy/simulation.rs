@@ -4,6 +4,7 @@ use super::{LONG_QUEUE, Policy, SHORTEST_TICK, Sample};
 use std::time::Duration;
 
 const STEP_US: f64 = 25.0;
+const SLICE_STEPS: u64 = 160;
 const CORES: [usize; 3] = [2, 16, 128];
 
 /// A part of a callback. Times are in microseconds.
@@ -39,6 +40,8 @@ struct Machine {
     sight: Sight,
     /// The share of each core that other processes leave.
     speed: f64,
+    /// Other processes keep ours from the cores for several time slices in a row.
+    is_overloaded: bool,
     /// Callbacks that compute from start to end.
     computing: usize,
     /// Each keeps one callback in the pool. The default is an endless flood.
@@ -46,7 +49,8 @@ struct Machine {
 }
 
 fn machine(cores: usize) -> Machine {
-    Machine { cores, maximum: 500, sight: Sight::Reason, speed: 1.0, computing: 0, clients: usize::MAX }
+    let (sight, clients) = (Sight::Reason, usize::MAX);
+    Machine { cores, maximum: 500, sight, speed: 1.0, is_overloaded: false, computing: 0, clients }
 }
 
 fn every_machine() -> impl Iterator<Item = Machine> {
@@ -74,10 +78,19 @@ impl Machine {
         let (mut threads, mut permits) = (Vec::<Thread>::new(), self.cores);
         let (mut outcome, mut next_sample, mut counted) = (Outcome::default(), SHORTEST_TICK, 0);
         let (mut running, mut is_locked, mut seed) = (0, false, 1_u32);
+        let mut random = move || {
+            seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            seed >> 24
+        };
+        let mut is_preempted = false;
         for step in 1..=(ms * 1000.0 / STEP_US) as u64 {
             threads.resize((permits - self.computing).min(self.clients).max(threads.len()), Thread::default());
             (outcome.peak, outcome.last) = (outcome.peak.max(threads.len()), threads.len());
-            let share = self.speed * (self.cores as f64 / (running + self.computing).max(1) as f64).min(1.0);
+            if self.is_overloaded && step % SLICE_STEPS == 0 {
+                is_preempted = !is_preempted || random() >= 64;
+            }
+            let speed = if is_preempted { 0.0 } else { self.speed };
+            let share = speed * (self.cores as f64 / (running + self.computing).max(1) as f64).min(1.0);
             let (present, mut awake, mut asleep) = (threads.len(), threads.len() + self.computing, 0);
             running = 0;
             threads.retain_mut(|thread| {
@@ -90,8 +103,7 @@ impl Machine {
                 };
                 if is_over {
                     // Real threads do not keep step.
-                    seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-                    let spent = STEP_US * (f64::from(seed >> 24) / 128.0 - 0.5);
+                    let spent = STEP_US * (f64::from(random()) / 128.0 - 0.5);
                     *thread = Thread { phase: thread.phase + 1, spent, has_lock: thread.has_lock || phase == Lock };
                 }
                 if thread.phase == callback.len() {
@@ -109,6 +121,8 @@ impl Machine {
             });
             let (now, queued) = (Duration::from_micros(step * STEP_US as u64), self.clients - threads.len());
             if now >= next_sample && queued > 0 {
+                // Threads are probed one after another, so a lock's holder is sometimes missed.
+                let running = if is_preempted && step % 8 == 0 { 0 } else { running };
                 let decision = policy.decide(&Sample {
                     now,
                     capacity: self.cores,
@@ -117,7 +131,7 @@ impl Machine {
                     asleep,
                     waiting: threads.len() - running - asleep,
                     contending: 0,
-                    preempted: 0,
+                    preempted: if is_preempted { running } else { 0 },
                     completed: outcome.completed - std::mem::replace(&mut counted, outcome.completed),
                     has_long_queue: queued as u64 > LONG_QUEUE,
                     guessed: self.sight == Sight::Clock,
@@ -185,6 +199,18 @@ fn a_flood_at_one_lock_gets_few_threads() {
     for held in [Compute(2000.0), Sleep(100.0), Sleep(1000.0), Sleep(8000.0)] {
         let outcome = machine(2).run(2000.0, &[Lock, held]);
         assert!(outcome.peak <= 20, "{outcome:?}");
+    }
+}
+
+#[test]
+fn an_overloaded_machine_gives_threads_to_barriers_and_to_waits_that_overlap_but_not_to_one_lock() {
+    for cores in [2, 16] {
+        let machine = Machine { is_overloaded: true, ..machine(cores) };
+        let outcome = machine.run(5000.0, &[Lock, Compute(100.0)]);
+        assert!(outcome.peak <= 16 * cores, "{cores} cores: {outcome:?}");
+        assert!(machine.run(200.0, &[Compute(100.0), Barrier(400)]).completed > 0);
+        let outcome = machine.run(3000.0, &[Compute(30.0), Await(20_000.0)]);
+        assert!(outcome.last >= 100, "{cores} cores: {outcome:?}");
     }
 }
 

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 /// A measurement lasts until each thread has completed this many callbacks, and at least as long as `LONGEST_TICK`.
 const CALLBACKS_PER_THREAD: u64 = 4;
+/// Preemption makes callbacks complete in bursts. A measurement also lasts this many of the pauses between them.
+const PAUSES: u32 = 16;
 /// The rest after a failed step, in measurements. It doubles each time, until more threads pay.
 const FIRST_REST: u32 = 4;
 const LONGEST_REST: u32 = 256;
@@ -54,7 +56,7 @@ impl Trial {
     }
 
     /// Returns the new number of permits, if it is time to change it.
-    pub(super) fn advance(&mut self, sample: &Sample) -> Option<usize> {
+    pub(super) fn advance(&mut self, sample: &Sample, pause: Duration) -> Option<usize> {
         let window = &mut self.window;
         if sample.now <= window.start {
             return None;
@@ -63,7 +65,7 @@ impl Trial {
         window.samples += 1;
         window.busy_cores += sample.running().min(sample.capacity);
         let length = sample.now - window.start;
-        if length < LONGEST_TICK || window.completed < CALLBACKS_PER_THREAD * sample.awake as u64 {
+        if length < LONGEST_TICK.max(PAUSES * pause) || window.completed < CALLBACKS_PER_THREAD * sample.awake as u64 {
             return None;
         }
         let rate = window.completed as f64 / length.as_secs_f64();
