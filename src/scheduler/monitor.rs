@@ -251,6 +251,10 @@ impl<'a> Ticker<'a> {
 
     /// No job waits.
     fn rest(&mut self) -> Option<Duration> {
+        // One job may stand for a whole flood, and be in a worker's hands just now.
+        if std::mem::take(&mut self.last_sample.has_long_queue) {
+            return Some(TICK);
+        }
         self.policy = None;
         self.starvation.end(self.scheduler);
         self.scheduler.forkers.is_any_active().then_some(TICK)

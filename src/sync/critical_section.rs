@@ -9,12 +9,11 @@
 //! 2. `leave` clears the bit and, if it was set, takes the same lock to unpark one thread.
 //! 3. That thread sets the bit again for the others, whether it enters or parks again.
 
-use super::park::spin_and_yield;
 use super::signal::ThreadId;
 use crate::error::{Error, Result};
 use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sys::sync::atomic::{AtomicU32, AtomicU64};
-use crate::sys::sync::parking;
+use crate::sys::sync::{parking, spin_before_sleep};
 use std::marker::PhantomData;
 
 const FREE: u64 = 0;
@@ -117,7 +116,7 @@ impl CriticalSection {
     #[cold]
     fn enter_contended(&self) {
         let me = ThreadId::current().0.get();
-        if spin_and_yield(|| self.word.load(Relaxed) == FREE && self.try_lock(me).is_ok()) {
+        if spin_before_sleep(|| self.word.load(Relaxed) == FREE && self.try_lock(me).is_ok()) {
             return;
         }
         // Relaxed: the table's lock orders this with `unpark_one`.

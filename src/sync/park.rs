@@ -8,19 +8,6 @@ use crate::sys::sync::{Parker, spin_before_sleep};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// For a lock: spins, and then yields to the holder a few times, since sleeping would start a convoy. Other waits do not
-/// yield, which on a busy machine costs a time slice. Returns true if `done` did.
-pub(super) fn spin_and_yield(done: impl Fn() -> bool) -> bool {
-    let backoff = crossbeam_utils::Backoff::new();
-    while !cfg!(loom) && !backoff.is_completed() {
-        if done() {
-            return true;
-        }
-        backoff.snooze();
-    }
-    false
-}
-
 /// A parker that can also sleep in the kernel, until a descriptor is ready.
 pub(super) struct WaitParker {
     parker: Parker,
@@ -40,21 +27,21 @@ impl WaitParker {
     }
 
     /// Sleeps until it is woken, `deadline` passes, or a descriptor among `objects` is ready. It may return early.
+    /// A wait for a lock is left to the growth policy, since a replacement would probably wait for the same lock.
     pub(super) fn park<'a>(
         &'a self,
         objects: impl Iterator<Item = &'a Waitable>,
         deadline: Option<Instant>,
         is_lock: bool,
     ) -> Result<()> {
-        let is_woken = || self.parker.try_park();
-        let spin = || if is_lock { spin_and_yield(is_woken) } else { spin_before_sleep(is_woken) };
         if self.polls_descriptors {
             let descriptors = objects.filter_map(Waitable::direction).map(|direction| direction.object_and_interest());
             let timeout = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
             blocking(|| readiness::sleep(descriptors, self.notifier.as_ref(), timeout))?;
             self.parker.try_park();
-        } else if !spin() {
-            blocking(|| self.parker.park(deadline));
+        } else if !spin_before_sleep(|| self.parker.try_park()) {
+            let sleep = || _ = self.parker.park(deadline);
+            if is_lock { sleep() } else { blocking(sleep) }
         }
         Ok(())
     }

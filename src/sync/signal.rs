@@ -1,6 +1,5 @@
 //! What "signalled" means for each kind of object, and what a successful wait takes.
 
-use crate::scheduler::is_worker;
 use crate::sys::sync::thread_cell;
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -61,11 +60,11 @@ impl Signal {
         matches!(self, Self::Event { manual: false, .. } | Self::Semaphore { count: 1, .. })
     }
 
-    /// Semaphores and auto-reset events may be used as locks. That matters on a worker, where a convoy adds threads.
-    pub(super) fn counts_as_lock(&self) -> bool {
+    /// A semaphore or an auto-reset event for which `waiters` queue is probably in use as a lock.
+    pub(super) fn counts_as_lock(&self, waiters: usize) -> bool {
         match self {
             Self::Mutex { .. } => true,
-            Self::Semaphore { .. } | Self::Event { manual: false, .. } => is_worker(),
+            Self::Semaphore { .. } | Self::Event { manual: false, .. } => waiters > 1,
             Self::Event { .. } | Self::Kernel => false,
         }
     }

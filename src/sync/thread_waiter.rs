@@ -122,7 +122,7 @@ impl ThreadWaiter {
             for (position, state) in states.iter_mut().enumerate().skip(keys.len()) {
                 keys.push(state.queue.push(Waiter::Thread(self.clone(), position)));
             }
-            let is_lock = states.iter().any(|state| state.signal.counts_as_lock());
+            let is_lock = states.iter().any(|state| state.signal.counts_as_lock(state.queue.len()));
             drop(states);
             error = self.parker.park(awaited.iter().map(|member| &member.object), deadline, is_lock).err();
         }

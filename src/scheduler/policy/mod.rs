@@ -198,8 +198,10 @@ impl Policy {
         let is_slow = self.pace.0 >= THREAD_COST.mul_f64(self.pace.1);
         let can_drain = sample.now >= self.flooded_until && is_slow && sample.preempted == 0;
         let patience = if sample.guessed { LONGEST_PATIENCE } else { (3 * self.gap).min(LONGEST_PATIENCE) };
-        // Threads are probed one after another, so a sample can miss a holder that is preempted.
-        let hold = if sample.waiting >= sample.awake { Duration::ZERO } else { LOCK_HOLD }.max(self.pause);
+        // Threads are probed one after another, so a sample can miss a lock's holder. Short jobs pass it on often.
+        let is_fast_flood = sample.now < self.flooded_until && !is_slow;
+        let hold =
+            if sample.waiting < sample.awake || is_fast_flood { LOCK_HOLD } else { Duration::ZERO }.max(self.pause);
         let has_stalled =
             sample.completed == 0 && sample.now - self.last_completion >= patience && self.held_for >= hold;
         match () {
