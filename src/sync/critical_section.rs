@@ -116,7 +116,13 @@ impl CriticalSection {
     #[cold]
     fn enter_contended(&self) {
         let me = ThreadId::current().0.get();
-        if spin_before_sleep(|| self.word.load(Relaxed) == FREE && self.try_lock(me).is_ok()) {
+        let backoff = crossbeam_utils::Backoff::new();
+        let try_again = || {
+            // Each look takes the cache line from the holder.
+            backoff.spin();
+            self.word.load(Relaxed) == FREE && self.try_lock(me).is_ok()
+        };
+        if spin_before_sleep(try_again) {
             return;
         }
         // Relaxed: the table's lock orders this with `unpark_one`.

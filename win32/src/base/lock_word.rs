@@ -29,7 +29,7 @@ const READERS_DUE: u32 = 4;
 const WRITER: u32 = 8;
 const READER: u32 = 16;
 
-/// Tries before a sleep. Most holders leave within the first few (lock-convoy), and the later ones yield.
+/// Tries before a sleep. Most holders leave within the first few, and the later ones yield.
 const TRIES: u32 = if cfg!(loom) { 0 } else { 10 };
 const SPINNING_TRIES: u32 = 4;
 
