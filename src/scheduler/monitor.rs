@@ -22,6 +22,8 @@ use std::time::{Duration, Instant};
 const TICK: Duration = Duration::from_millis(1);
 /// Ticks that find the driver attended before the ticking ends. Starting one delays a callback (benchmark `timer-periodic`).
 const QUIET_TICKS: u32 = 3;
+/// How long the queues may be empty in the middle of a flood.
+const FLOOD_GAP_TICKS: u32 = 50;
 /// Ticks between sweeps of the queues, which a pool that never parks would otherwise go without.
 const SWEEP_EVERY: usize = 64;
 /// How long a timer's callback or a system call waits behind computing workers before it gets a thread of its own.
@@ -179,6 +181,8 @@ struct Ticker<'a> {
     fence_elision: FenceElision,
     polls: u64,
     quiet_ticks: u32,
+    /// Ticks since a job last waited.
+    empty_ticks: u32,
 }
 
 impl<'a> Ticker<'a> {
@@ -194,6 +198,7 @@ impl<'a> Ticker<'a> {
             fence_elision: FenceElision::default(),
             polls: scheduler.driver.polls(),
             quiet_ticks: 0,
+            empty_ticks: 0,
         }
     }
 
@@ -251,8 +256,10 @@ impl<'a> Ticker<'a> {
 
     /// No job waits.
     fn rest(&mut self) -> Option<Duration> {
-        // One job may stand for a whole flood, and be in a worker's hands just now.
-        if std::mem::take(&mut self.last_sample.has_long_queue) {
+        // One job may stand for a whole flood, and be in a worker's hands. A new policy would take the flood for a stall.
+        self.empty_ticks = self.empty_ticks.saturating_add(1);
+        let was_flooded = self.policy.as_ref().is_some_and(|(policy, _)| policy.is_flooded());
+        if was_flooded && self.empty_ticks <= FLOOD_GAP_TICKS && self.scheduler.idle.counts().awake > 1 {
             return Some(TICK);
         }
         self.policy = None;
@@ -263,6 +270,7 @@ impl<'a> Ticker<'a> {
     /// Returns the time until the next tick.
     fn attend_to_jobs(&mut self, forks: u64) -> Duration {
         let (scheduler, now) = (self.scheduler, Instant::now());
+        self.empty_ticks = 0;
         let has_failed_to_spawn = retry_spawning(scheduler);
         self.follow_cores(now);
         let (mut jobs, mut has_long_queue, mut urgent, mut aged) = (0, false, Vec::new(), Vec::new());

@@ -88,12 +88,11 @@ fn callbacks_that_contend_for_one_of_our_locks_cause_no_explosion_of_threads() {
             Work::new(&pools[0], move |_| drop((mutex.lock(), hold()))),
             Work::new(&pools[1], move |_| drop((section.enter(), hold()))),
         ];
-        for work in works {
-            let before = thread_count();
+        for (work, pool) in works.iter().zip(&pools) {
             (0..100_000).for_each(|_| assert!(work.submit()));
             work.join().unwrap();
-            let (added, cores) = (thread_count() - before, std::thread::available_parallelism().unwrap().get());
-            assert!(added < 100 + 2 * cores, "{added} threads");
+            let (threads, cores) = (pool.stats().threads(), std::thread::available_parallelism().unwrap().get());
+            assert!(threads < 100 + 2 * cores, "{threads} threads");
         }
     });
 }

@@ -78,7 +78,7 @@ pub(super) struct Decision {
     pub(super) next_sample: Duration,
 }
 
-/// Lives for as long as jobs keep waiting.
+/// Lives for as long as jobs keep waiting, and across short gaps in a flood.
 #[derive(Debug)]
 pub(super) struct Policy {
     has_backstop: bool,
@@ -158,6 +158,11 @@ impl Policy {
         Decision { permits, next_sample: self.tick.mul_f64(1.0 - self.phase / 4.0) }
     }
 
+    /// As of the last sample.
+    pub(super) fn is_flooded(&self) -> bool {
+        self.last_sample < self.flooded_until
+    }
+
     fn record(&mut self, sample: &Sample) {
         let passed = sample.now - std::mem::replace(&mut self.last_sample, sample.now);
         let kept = 1.0 - passed.div_duration_f64(LONGEST_PATIENCE).min(1.0);
@@ -181,7 +186,7 @@ impl Policy {
             (self.last_completion, self.held_for, self.backstop_factor) = (sample.now, Duration::ZERO, 8);
         } else if sample.preempted == 0 {
             // A holder that is kept from its core is not stalled, and more threads would only delay it further.
-            self.held_for += passed;
+            self.held_for += passed.min(LONGEST_TICK);
         } else {
             self.last_preemption = sample.now;
         }
@@ -196,10 +201,10 @@ impl Policy {
         // Faster and faster while the replacements block too.
         let ramp = missing.max(self.step * if sample.running() == 0 { 8 } else { 2 }).min(7 * sample.awake.max(1));
         let is_slow = self.pace.0 >= THREAD_COST.mul_f64(self.pace.1);
-        let can_drain = sample.now >= self.flooded_until && is_slow && sample.preempted == 0;
+        let can_drain = !self.is_flooded() && is_slow && sample.preempted == 0;
         let patience = if sample.guessed { LONGEST_PATIENCE } else { (3 * self.gap).min(LONGEST_PATIENCE) };
         // Threads are probed one after another, so a sample can miss a lock's holder. Short jobs pass it on often.
-        let is_fast_flood = sample.now < self.flooded_until && !is_slow;
+        let is_fast_flood = self.is_flooded() && !is_slow;
         let hold =
             if sample.waiting < sample.awake || is_fast_flood { LOCK_HOLD } else { Duration::ZERO }.max(self.pause);
         let has_stalled =
