@@ -56,9 +56,9 @@ fn a_connect_with_a_write_and_a_shutdown_behind_it_reaches_the_listener() {
 
 #[test]
 fn a_refused_connect_is_an_error() {
-    // A port that is ours, and on which nobody listens.
-    let (_near, far) = tcp_pair();
-    let address = Address::from(far.local_addr().unwrap());
+    // A port that is ours, and on which nobody listens. A socket could be given `far`'s, and connect to itself.
+    let (near, _far) = tcp_pair();
+    let address = Address::from(near.local_addr().unwrap());
     let (io, log) = logged(address.stream_socket().unwrap());
     io.connect(address);
     assert_eq!(errno(&one(&log)), code::ECONNREFUSED);
@@ -66,8 +66,8 @@ fn a_refused_connect_is_an_error() {
 
 #[test]
 fn a_refused_connect_says_so_even_with_a_read_queued() {
-    let (pool, (_near, far)) = (pool(), tcp_pair());
-    let address = Address::from(far.local_addr().unwrap());
+    let (pool, (near, _far)) = (pool(), tcp_pair());
+    let address = Address::from(near.local_addr().unwrap());
     for _ in 0..if cfg!(windows) { 1 } else { 200 } {
         let (io, log) = logged_on(&pool, address.stream_socket().unwrap());
         io.start(Request::connect(address.clone()).with(0));

@@ -18,9 +18,9 @@ fn both_ends_know_each_others_address() {
 
 #[test]
 fn a_connect_tries_each_address_and_reports_the_last_failure() {
-    // The port of a connection is ours, and nothing listens there.
-    let ((_near, far), (_listener, open)) = (std_pair(), listener());
-    let closed = far.local_addr().unwrap();
+    // The port of an accepted connection is ours, and nothing listens there.
+    let ((near, _far), (_listener, open)) = (std_pair(), listener());
+    let closed = near.local_addr().unwrap();
     assert_eq!(run(TcpStream::connect(closed)).unwrap_err().kind(), ErrorKind::ConnectionRefused);
     let both = [closed, open];
     assert_eq!(run(async move { TcpStream::connect(&both[..]).await }).unwrap().peer_addr().unwrap(), open);
