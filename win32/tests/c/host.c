@@ -87,9 +87,10 @@ static void closed_reader_raises_no_sigpipe(void)
         close(ends[0]);
         DWORD written;
         CHECK(!WriteFile(writer, "x", 1, NULL, &ov));
-        /* Where a pipe has no call that cannot block, a thread makes the write. */
-        if (is_overlapped && GetLastError() == ERROR_IO_PENDING) CHECK(!GetOverlappedResult(writer, &ov, &written, TRUE));
-        SAME(GetLastError(), ERROR_NO_DATA);
+        /* Where a pipe has no call that cannot block, a thread makes the write, and it ends as a pending one does. */
+        BOOL is_pending = is_overlapped && GetLastError() == ERROR_IO_PENDING;
+        if (is_pending) CHECK(!GetOverlappedResult(writer, &ov, &written, TRUE));
+        SAME(GetLastError(), is_pending ? ERROR_BROKEN_PIPE : ERROR_NO_DATA);
     }
 }
 
