@@ -71,13 +71,13 @@ pub fn against_io(stage: &Stage, dice: &Dice) {
 /// Futures that sleep, wait for a unit or await the one before, while another thread wakes and cancels them.
 pub fn against_futures(stage: &Stage, dice: &Dice) {
     let (pool, semaphore, units) = (private_pool(dice), Semaphore::new(0, 16).unwrap(), dice.count(16));
-    let (mut records, mut tasks) = (vec![], Vec::<Task<()>>::new());
-    for _ in 0..dice.count(24) {
+    let (mut records, mut tasks) = (vec![], Vec::<(usize, Task<()>)>::new());
+    for at in 0..dice.count(24) {
         let ((record, witness), semaphore) = (record(dice), semaphore.clone());
         let before = tasks.pop_if(|_| dice.one_in(2));
         records.push(record);
-        tasks.push(pool.spawn_future(async move {
-            if let Some(before) = before {
+        let task = pool.spawn_future(async move {
+            if let Some((_, before)) = before {
                 _ = before.await;
             }
             for _ in 0..witness.dice.count(4) {
@@ -91,22 +91,29 @@ pub fn against_futures(stage: &Stage, dice: &Dice) {
                 }
                 witness.run(|| ());
             }
-        }));
+        });
+        tasks.push((at, task));
     }
     let (source, rival_dice) = (semaphore.clone(), dice.fork());
     let rival = stage.wide.spawn(move || {
+        let mut unstarted = vec![];
         for _ in 0..units {
             rival_dice.dawdle();
             source.release(1).unwrap();
-            _ = rival_dice.one_in(4) && rival_dice.pick(&tasks).cancel();
+            let (at, task) = rival_dice.pick(&tasks);
+            unstarted.extend((rival_dice.one_in(4) && task.cancel()).then_some(*at));
         }
-        tasks
+        (tasks, unstarted)
     });
 
     shut_down(&pool, dice);
     records.iter().for_each(|record| record.expect_idle());
-    assert!(records.iter().all(|record| record.is_dropped()), "a future outlived its pool's shutdown");
-    for task in rival.join().unwrap() {
+    let alive: Vec<_> = (0..records.len()).filter(|&at| !records[at].is_dropped()).collect();
+    let (tasks, unstarted) = rival.join().unwrap();
+    // One that is cancelled before it starts is no longer the pool's: `cancel` drops it.
+    assert!(alive.iter().all(|at| unstarted.contains(at)), "a future outlived its pool's shutdown");
+    assert!(records.iter().all(|record| record.is_dropped()), "a future outlived its cancel");
+    for (_, task) in tasks {
         assert!(matches!(task.join(), Ok(()) | Err(Error::Cancelled)));
     }
     let taken: usize = records.iter().map(|record| record.signalled.get()).sum();
