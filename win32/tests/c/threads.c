@@ -56,15 +56,21 @@ static state own_state(void)
     return (state){ CPU_COUNT(&cores), getpriority(PRIO_PROCESS, 0), prctl(PR_GET_TIMERSLACK),
                     sigismember(&mask, SIGUSR2), one + tiny > one };
 }
+static int add_to_nice(int step) { return !setpriority(PRIO_PROCESS, 0, own_state().nice + step); }
+static void *can_lower_nice(void *yes) { return add_to_nice(1) && add_to_nice(-1) ? yes : NULL; }
 static void change_own_state(void)
 {
     cpu_set_t core;
     sigset_t mask;
+    pthread_t trial;
+    void *is_privileged = NULL;
+    /* Without a privilege, a worker cannot undo the nice value of the thread that starts it. */
+    CHECK(!pthread_create(&trial, NULL, can_lower_nice, &is_privileged) && !pthread_join(trial, &is_privileged));
     CPU_ZERO(&core);
     CPU_SET(sched_getcpu(), &core);
     sigemptyset(&mask), sigaddset(&mask, SIGUSR2);
     CHECK(!sched_setaffinity(0, sizeof core, &core) && !pthread_sigmask(SIG_BLOCK, &mask, NULL));
-    CHECK(!setpriority(PRIO_PROCESS, 0, own_state().nice + 1) && !prctl(PR_SET_TIMERSLACK, 777777));
+    CHECK(add_to_nice(is_privileged ? 1 : 0) && !prctl(PR_SET_TIMERSLACK, 777777));
     int (*set_rounding)(int); /* looked up, since the cases are not linked with libm */
     *(void **)&set_rounding = (void *)GetProcAddress(LoadLibraryA("libm.so.6"), "fesetround");
     if (set_rounding) set_rounding(FE_UPWARD);
@@ -92,6 +98,7 @@ static void private_pool_takes_its_creators_state(void)
     PTP_POOL before = CreateThreadpool(NULL);
     change_own_state();
     callbacks_have(usual, before);
+    CHECK(add_to_nice(1));
     callbacks_have(own_state(), CreateThreadpool(NULL));
 }
 
