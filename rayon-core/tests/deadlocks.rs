@@ -138,13 +138,14 @@ fn a_mutex_is_held_across_a_call_into_a_pool_whose_other_thread_is_yet_to_start(
     };
     let (own, called) =
         (pool(1), rayon_core::ThreadPoolBuilder::new().num_threads(2).spawn_handler(start_late).build().unwrap());
-    let (is_busy, log) = (Flag::default(), Mutex::new(Vec::new()));
+    let (is_busy, has_started, log) = (Flag::default(), Flag::default(), Mutex::new(Vec::new()));
+    let other = || (has_started.set(), log.lock().unwrap().push("other"));
     std::thread::scope(|s| {
         own.install(|| {
             let mut held = log.lock().unwrap();
-            s.spawn(|| called.install(|| (is_busy.set(), own.install(|| log.lock().unwrap().push("other")))));
+            s.spawn(|| called.install(|| (is_busy.set(), own.install(other))));
             is_busy.wait();
-            called.install(|| ());
+            called.install(|| has_started.wait_a_moment());
             held.push("holder");
         });
     });
