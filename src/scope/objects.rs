@@ -2,20 +2,42 @@
 
 #![allow(unsafe_code)]
 
-use super::{Objects, Scope};
+use super::Scope;
 use crate::cancel::CancelSource;
 use crate::environment::Environment;
 use crate::error::Error;
 use crate::group::CleanupGroup;
 use crate::object::Instance;
 use crate::sync::Outcome;
+use crate::sys::sync::Mutex;
 use crate::timer::Timer;
 use crate::wait::Wait;
 use crate::work::Work;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::{AtomicBool, Ordering::Release};
 
 type Callback<'a, H, P> = Box<dyn Fn(&Instance<'_, H>, P) + Send + Sync + 'a>;
+type Destructor<'a> = Box<dyn FnOnce() + Send + 'a>;
+
+/// The group of a scope's work, timers and waits.
+pub(super) struct Objects {
+    pub(super) group: CleanupGroup,
+    environment: Environment,
+    /// An object has been made, or a callback of one has ended, since the owner last looked.
+    pub(super) was_active: AtomicBool,
+    /// There during `close`.
+    deferred: Mutex<Option<Vec<Destructor<'static>>>>,
+}
+
+impl Objects {
+    /// Drains the group, and only then drops the closures. Their destructors may make objects, which a drain would seal.
+    pub(super) fn close(&self) {
+        *self.deferred.lock() = Some(Vec::new());
+        self.group.drain().expect("a scope's owner is not in one of its objects' callbacks");
+        let deferred = self.deferred.lock().take();
+        deferred.into_iter().flatten().for_each(|destructor| destructor());
+    }
+}
 
 impl<'scope> Scope<'scope, '_> {
     /// Makes a [`Work`] whose callback may borrow. The scope closes it, if nobody has, and the handle is then inert.
@@ -75,8 +97,8 @@ impl<'scope> Scope<'scope, '_> {
             unsafe { scope.latch.context().add_to_current(|| scope.latch.catch_panic(call)) };
             scope.objects.get().inspect(|objects| objects.was_active.store(true, Release));
         });
-        // SAFETY: only the lifetime changes. The object is in the group, whose drain drops every member's closure, and
-        // the scope does not end before it has drained each new object.
+        // SAFETY: only the lifetime changes. The object is in the group, and `Objects::close` drops every member's
+        // closure. The scope does not end before that has closed each new object.
         unsafe { std::mem::transmute::<Callback<'scope, H, P>, Callback<'static, H, P>>(guarded) }
     }
 
@@ -84,7 +106,8 @@ impl<'scope> Scope<'scope, '_> {
         let objects = self.objects.get_or_init(|| {
             let group = CleanupGroup::new();
             self.latch.cancel.watch(&(Arc::downgrade(group.members()) as _));
-            Box::new(Objects { environment: self.environment.clone().group(&group), group, was_active: false.into() })
+            let environment = self.environment.clone().group(&group);
+            Box::new(Objects { environment, group, was_active: false.into(), deferred: Mutex::default() })
         });
         // The cancel may have come before the group, or a drain may have ended it.
         if self.latch.cancel.is_cancelled() {
@@ -101,13 +124,22 @@ impl<'scope> Scope<'scope, '_> {
 }
 
 /// A closure whose destructor's panic, too, comes out of the scope.
-struct Reported<'scope, 'env, F> {
+struct Reported<'scope, 'env, F: Send + 'scope> {
     callback: Option<F>,
     scope: &'scope Scope<'scope, 'env>,
 }
 
-impl<F> Drop for Reported<'_, '_, F> {
+impl<F: Send> Drop for Reported<'_, '_, F> {
     fn drop(&mut self) {
-        self.scope.latch.catch_panic(|| drop(self.callback.take()));
+        let (callback, scope) = (self.callback.take(), self.scope);
+        let destructor = move || scope.latch.catch_panic(|| drop(callback));
+        if let Some(objects) = scope.objects.get()
+            && let Some(deferred) = &mut *objects.deferred.lock()
+        {
+            // SAFETY: only the lifetime changes. `Objects::close` is under way, and calls it before the scope ends.
+            deferred.push(unsafe { std::mem::transmute::<Destructor<'_>, Destructor<'static>>(Box::new(destructor)) });
+        } else {
+            destructor();
+        }
     }
 }

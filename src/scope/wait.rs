@@ -38,7 +38,7 @@ impl Scope<'_, '_> {
         let mut is_drained = false;
         loop {
             self.wait_for_jobs(own_jobs);
-            let Some(Objects { group, was_active, .. }) = self.objects.get().map(Box::as_ref) else { return };
+            let Some(objects @ Objects { group, was_active, .. }) = self.objects.get().map(Box::as_ref) else { return };
             if is_drained && !was_active.load(Acquire) {
                 return;
             }
@@ -48,7 +48,7 @@ impl Scope<'_, '_> {
             let was_posted = group.members().await_idle();
             is_drained = !was_active.swap(false, Acquire) && !was_posted;
             if is_drained {
-                group.drain().expect("a scope's owner is not in one of its objects' callbacks");
+                objects.close();
             }
         }
     }

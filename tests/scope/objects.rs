@@ -128,3 +128,26 @@ fn a_disassociated_callback_is_awaited_too() {
     });
     assert_eq!(ended.get(), 1);
 }
+
+#[test]
+fn the_destructor_of_an_objects_closure_may_go_on_using_the_scope() {
+    struct Finally<F: Fn()>(F);
+    impl<F: Fn()> Drop for Finally<F> {
+        fn drop(&mut self) {
+            self.0()
+        }
+    }
+    let (ran, ticked) = (Tally::default(), Counter::new());
+    let _handle = threadwell::scope(|s| {
+        let (ran, ticked) = (&ran, &ticked);
+        let more = move || {
+            let timer = s.timer(move |_| ticked.add());
+            timer.set(Duration::ZERO);
+            ticked.wait_for(1);
+            assert!(s.work(move |_| ran.add()).submit());
+        };
+        let finally = Finally(move || s.spawn(more).join().unwrap());
+        s.work(move |_| _ = &finally)
+    });
+    assert_eq!((ran.get(), ticked.get()), (1, 1));
+}
