@@ -162,6 +162,15 @@ impl Members {
         self.await_callbacks(&self.snapshot(), None)
     }
 
+    /// One round of a drain, which leaves alone whatever joins meanwhile. Returns true if no member is left.
+    pub(crate) fn close_present(&self) -> bool {
+        let mut list = self.list.lock();
+        let (members, joined, cancel) = (list.snapshot(), list.joined, list.is_cancel_requested);
+        drop(list);
+        self.release_round(&members, joined, cancel.then_some(&()), None);
+        self.list.lock().len == 0
+    }
+
     /// Closes the members that have callbacks queued, and discards those. It waits for nothing.
     pub(crate) fn give_up_queued(&self) {
         for member in self.snapshot().iter().filter(|member| member.queued() > 0) {

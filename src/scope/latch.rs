@@ -9,7 +9,7 @@
 
 use crate::cancel::{CancelContext, Flag};
 use crate::error::Error;
-use crate::scheduler::PanicPayload;
+use crate::scheduler::{PanicPayload, Scheduler, report_panic, with_current};
 use crate::sys::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::*};
 use crate::sys::sync::{Mutex, parking};
 use crossbeam_utils::CachePadded;
@@ -39,6 +39,8 @@ pub(super) struct Latch {
     stripes: u16,
     cancels_on_panic: bool,
     pub(super) cancel: Flag,
+    /// The id of the scope's pool.
+    pool: u64,
 }
 
 // SAFETY: `context` is written before the latch is shared.
@@ -66,7 +68,7 @@ impl Stripe {
 impl Latch {
     /// The calling thread is the owner.
     #[inline(always)]
-    pub(super) fn new(cores: usize, cancels_on_panic: bool) -> Self {
+    pub(super) fn new(pool: u64, cores: usize, cancels_on_panic: bool) -> Self {
         Self {
             others: OnceLock::new(),
             unpublished: AtomicU64::new(0),
@@ -77,6 +79,7 @@ impl Latch {
             stripes: crate::sys::sync::stripes_for(cores) as u16,
             cancels_on_panic,
             cancel: Flag::default(),
+            pool,
         }
     }
 
@@ -159,13 +162,14 @@ impl Latch {
         self.root.fetch_or(AWAITED, Acquire) & !AWAITED != 0
     }
 
-    /// Keeps a panic for the owner, unless it has one to resume already. Then it goes to the pool's handler.
+    /// Keeps a panic for the owner, unless it has one to resume already and this thread can reach the pool's handler.
     #[cold]
     pub(super) fn note_panic(&self, payload: PanicPayload, is_joined: Option<Arc<AtomicBool>>) {
         let mut failure = self.failure().lock();
-        if failure.panics.last().is_some_and(|(_, is_joined)| is_joined.is_none()) {
+        let has_one = failure.panics.last().is_some_and(|(_, is_joined)| is_joined.is_none());
+        if has_one && with_current(Scheduler::id) == Some(self.pool) {
             drop(failure);
-            return crate::scheduler::report_panic(payload);
+            return report_panic(payload);
         }
         failure.panics.push((payload, is_joined));
         drop(failure);

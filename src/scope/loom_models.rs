@@ -8,7 +8,7 @@ use std::sync::Arc;
 #[test]
 fn a_latch_is_clear_only_after_callbacks_and_their_children() {
     model(3, || {
-        let latch = Arc::new(Latch::new(1, false));
+        let latch = Arc::new(Latch::new(0, 1, false));
         latch.open();
         // Makes the stripes now, since loom cannot see the ordering that a `OnceLock` gives.
         // SAFETY: this is the owner, which has yet to publish its count.

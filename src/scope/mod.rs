@@ -27,13 +27,13 @@ pub use raw::RawScope;
 use crate::cancel;
 use crate::environment::{AsEnvironment, Environment};
 use crate::error::{Error, Result};
+use crate::group::CleanupGroup;
 use crate::object::Limit;
 use crate::pool::Pool;
 use crate::scheduler::{Job, Order, OwnJobs, Priority, Scheduler, Tag, with_current};
 use crate::sys::sync::thread_number;
 use job::ScopeJob;
 use latch::{Entry, Latch};
-use objects::Objects;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -96,6 +96,14 @@ pub struct Scope<'scope, 'env: 'scope> {
     objects: OnceLock<Box<Objects>>,
     /// Invariant, or the compiler could shorten `'scope` to fit a local of the body.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+/// The group of a scope's work, timers and waits.
+struct Objects {
+    group: CleanupGroup,
+    environment: Environment,
+    /// An object has been made, or its callback or destructor has ended, since the owner last looked.
+    was_active: AtomicBool,
 }
 
 impl Pool {
@@ -192,7 +200,7 @@ impl<'scope> Scope<'scope, '_> {
             has_outside_jobs: AtomicBool::new(false),
             is_indirect,
             unstarted: None,
-            latch: Latch::new(scheduler.cores(), cancels_on_panic),
+            latch: Latch::new(scheduler.id(), scheduler.cores(), cancels_on_panic),
             objects: OnceLock::new(),
             lifetimes: PhantomData,
         });

@@ -2,42 +2,20 @@
 
 #![allow(unsafe_code)]
 
-use super::Scope;
+use super::{Objects, Scope};
 use crate::cancel::CancelSource;
 use crate::environment::Environment;
 use crate::error::Error;
 use crate::group::CleanupGroup;
 use crate::object::Instance;
 use crate::sync::Outcome;
-use crate::sys::sync::Mutex;
 use crate::timer::Timer;
 use crate::wait::Wait;
 use crate::work::Work;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Release};
+use std::sync::atomic::Ordering::Release;
 
 type Callback<'a, H, P> = Box<dyn Fn(&Instance<'_, H>, P) + Send + Sync + 'a>;
-type Destructor<'a> = Box<dyn FnOnce() + Send + 'a>;
-
-/// The group of a scope's work, timers and waits.
-pub(super) struct Objects {
-    pub(super) group: CleanupGroup,
-    environment: Environment,
-    /// An object has been made, or a callback of one has ended, since the owner last looked.
-    pub(super) was_active: AtomicBool,
-    /// There during `close`.
-    deferred: Mutex<Option<Vec<Destructor<'static>>>>,
-}
-
-impl Objects {
-    /// Drains the group, and only then drops the closures. Their destructors may make objects, which a drain would seal.
-    pub(super) fn close(&self) {
-        *self.deferred.lock() = Some(Vec::new());
-        self.group.drain().expect("a scope's owner is not in one of its objects' callbacks");
-        let deferred = self.deferred.lock().take();
-        deferred.into_iter().flatten().for_each(|destructor| destructor());
-    }
-}
 
 impl<'scope> Scope<'scope, '_> {
     /// Makes a [`Work`] whose callback may borrow. The scope closes it, if nobody has, and the handle is then inert.
@@ -95,10 +73,10 @@ impl<'scope> Scope<'scope, '_> {
             let call = || callback.as_ref().expect("it is taken only to be dropped")(instance, payload);
             // SAFETY: the scope waits for its objects' callbacks.
             unsafe { scope.latch.context().add_to_current(|| scope.latch.catch_panic(call)) };
-            scope.objects.get().inspect(|objects| objects.was_active.store(true, Release));
+            scope.note_activity();
         });
-        // SAFETY: only the lifetime changes. The object is in the group, and `Objects::close` drops every member's
-        // closure. The scope does not end before that has closed each new object.
+        // SAFETY: only the lifetime changes. The object leaves the group only after its closure has been dropped, and
+        // the scope does not end before it has found the group empty.
         unsafe { std::mem::transmute::<Callback<'scope, H, P>, Callback<'static, H, P>>(guarded) }
     }
 
@@ -106,40 +84,35 @@ impl<'scope> Scope<'scope, '_> {
         let objects = self.objects.get_or_init(|| {
             let group = CleanupGroup::new();
             self.latch.cancel.watch(&(Arc::downgrade(group.members()) as _));
-            let environment = self.environment.clone().group(&group);
-            Box::new(Objects { environment, group, was_active: false.into(), deferred: Mutex::default() })
+            Box::new(Objects { environment: self.environment.clone().group(&group), group, was_active: false.into() })
         });
-        // The cancel may have come before the group, or a drain may have ended it.
+        // The cancel may have come before the group.
         if self.latch.cancel.is_cancelled() {
             objects.group.request_cancel();
         }
         let object = make(&objects.environment);
-        // Pairs with the Acquire in `wait_for_others`: the drain that follows finds the object in the group.
-        objects.was_active.store(true, Release);
+        self.note_activity();
         if self.scheduler().refuses() {
             self.latch.note_error(Error::ShutDown);
         }
         object
     }
+
+    fn note_activity(&self) {
+        // Pairs with the Acquire in `wait_for_others`, whose next round finds the objects and jobs that were made.
+        self.objects.get().inspect(|objects| objects.was_active.store(true, Release));
+    }
 }
 
 /// A closure whose destructor's panic, too, comes out of the scope.
-struct Reported<'scope, 'env, F: Send + 'scope> {
+struct Reported<'scope, 'env, F> {
     callback: Option<F>,
     scope: &'scope Scope<'scope, 'env>,
 }
 
-impl<F: Send> Drop for Reported<'_, '_, F> {
+impl<F> Drop for Reported<'_, '_, F> {
     fn drop(&mut self) {
-        let (callback, scope) = (self.callback.take(), self.scope);
-        let destructor = move || scope.latch.catch_panic(|| drop(callback));
-        if let Some(objects) = scope.objects.get()
-            && let Some(deferred) = &mut *objects.deferred.lock()
-        {
-            // SAFETY: only the lifetime changes. `Objects::close` is under way, and calls it before the scope ends.
-            deferred.push(unsafe { std::mem::transmute::<Destructor<'_>, Destructor<'static>>(Box::new(destructor)) });
-        } else {
-            destructor();
-        }
+        self.scope.latch.catch_panic(|| drop(self.callback.take()));
+        self.scope.note_activity();
     }
 }

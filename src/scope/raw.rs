@@ -97,7 +97,7 @@ impl RawScope {
             cross_pool: own.filter(|&own| own != scheduler.id()).map(|own| (own, 0.into())),
             has_outside_jobs: AtomicBool::new(false),
             while_open: OwnerOnly::default(),
-            latch: Latch::new(scheduler.cores(), false),
+            latch: Latch::new(scheduler.id(), scheduler.cores(), false),
         }
     }
 

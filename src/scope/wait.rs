@@ -38,7 +38,7 @@ impl Scope<'_, '_> {
         let mut is_drained = false;
         loop {
             self.wait_for_jobs(own_jobs);
-            let Some(objects @ Objects { group, was_active, .. }) = self.objects.get().map(Box::as_ref) else { return };
+            let Some(Objects { group, was_active, .. }) = self.objects.get().map(Box::as_ref) else { return };
             if is_drained && !was_active.load(Acquire) {
                 return;
             }
@@ -46,10 +46,8 @@ impl Scope<'_, '_> {
             let waiter = own_jobs.map(|_| Waiter::add(self, true));
             while waiter.as_ref().is_some_and(Waiter::break_deadlock) {}
             let was_posted = group.members().await_idle();
-            is_drained = !was_active.swap(false, Acquire) && !was_posted;
-            if is_drained {
-                objects.close();
-            }
+            // Not a whole drain, which would seal and close the objects that a destructor, or its job, makes meanwhile.
+            is_drained = !was_active.swap(false, Acquire) && !was_posted && group.members().close_present();
         }
     }
 

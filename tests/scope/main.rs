@@ -43,6 +43,15 @@ impl Drop for Capture<'_> {
     }
 }
 
+/// Like `OnDrop`, but it may borrow.
+struct Finally<F: Fn()>(F);
+
+impl<F: Fn()> Drop for Finally<F> {
+    fn drop(&mut self) {
+        self.0()
+    }
+}
+
 /// Unwinds without the panic hook's noise.
 fn throw(text: &'static str) {
     std::panic::resume_unwind(Box::new(text))

@@ -1,4 +1,4 @@
-use crate::{Capture, Tally, common::*};
+use crate::{Capture, Finally, Tally, common::*};
 use std::time::Duration;
 use threadwell::{Event, Pool, Schedule};
 
@@ -131,12 +131,6 @@ fn a_disassociated_callback_is_awaited_too() {
 
 #[test]
 fn the_destructor_of_an_objects_closure_may_go_on_using_the_scope() {
-    struct Finally<F: Fn()>(F);
-    impl<F: Fn()> Drop for Finally<F> {
-        fn drop(&mut self) {
-            self.0()
-        }
-    }
     let (ran, ticked) = (Tally::default(), Counter::new());
     let _handle = threadwell::scope(|s| {
         let (ran, ticked) = (&ran, &ticked);
@@ -150,4 +144,39 @@ fn the_destructor_of_an_objects_closure_may_go_on_using_the_scope() {
         s.work(move |_| _ = &finally)
     });
     assert_eq!((ran.get(), ticked.get()), (1, 1));
+}
+
+#[test]
+fn a_destructor_may_drop_another_object_and_wait_for_its_closure_to_go() {
+    let (dropped, second) = (Counter::new(), std::sync::Mutex::new(None));
+    threadwell::scope(|s| {
+        let finally = Finally(|| (drop(second.lock().unwrap().take()), dropped.wait_for(1)).1);
+        s.work(move |_| _ = &finally).detach();
+        let counted = dropped.on_drop();
+        *second.lock().unwrap() = Some(s.work(move |_| counted.capture()));
+    });
+    assert_eq!(dropped.get(), 1);
+}
+
+#[test]
+fn no_object_is_closed_while_a_callback_that_another_threads_destructor_submitted_is_running() {
+    let (is_dropping, ran) = (&Gate::new(), &Tally::default());
+    let kept = std::sync::OnceLock::new();
+    std::thread::scope(|threads| {
+        let kept = &kept;
+        threadwell::scope(|s| {
+            kept.set(s.work(move |_| ran.add())).unwrap();
+            let submit_late = move || (grace(), assert!(kept.get().unwrap().submit())).1;
+            let finally = Finally(move || (is_dropping.open(), grace(), s.submit(submit_late)).2);
+            let doomed = std::sync::Mutex::new(Some(s.work(move |_| _ = &finally)));
+            // The pauses put the drop in the scope's second round of waiting.
+            let starter = s.work(move |_| {
+                grace();
+                let doomed = doomed.lock().unwrap().take();
+                s.submit(move || (grace(), threads.spawn(move || drop(doomed)), is_dropping.pass()).2);
+            });
+            assert!(starter.submit());
+        })
+    });
+    assert_eq!(ran.get(), 1);
 }

@@ -67,6 +67,16 @@ fn a_destructors_panic_comes_out() {
 }
 
 #[test]
+fn later_destructors_panics_go_to_the_scopes_pool_from_any_thread() {
+    let handled = Counter::new();
+    let pool = Pool::builder().on_panic(with!(handled => |_| handled.add())).build().unwrap();
+    let bombs = || [(); 3].map(|()| OnDrop::new(|| throw("destructor")));
+    let run = || caught(|| pool.scope(|s| bombs().map(|bomb| s.work(move |_| bomb.capture()).detach())));
+    assert_eq!((&*run(), handled.get()), ("destructor", 2));
+    Pool::new().scope(|s| s.submit(|| assert_eq!((&*run(), handled.get()), ("destructor", 4))));
+}
+
+#[test]
 fn a_panic_passes_through_nested_scopes() {
     fn descend(depth: u32, dropped: &Tally) {
         threadwell::scope(|s| {
