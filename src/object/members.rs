@@ -162,12 +162,13 @@ impl Members {
         self.await_callbacks(&self.snapshot(), None)
     }
 
-    /// One round of a drain, which leaves alone whatever joins meanwhile. Returns true if no member is left.
+    /// Closes the members as a drain does, but leaves alone whatever joins meanwhile, and does not wait for them to
+    /// leave. Returns true if none is left.
     pub(crate) fn close_present(&self) -> bool {
         let mut list = self.list.lock();
         let (members, joined, cancel) = (list.snapshot(), list.joined, list.is_cancel_requested);
         drop(list);
-        self.release_round(&members, joined, cancel.then_some(&()), None);
+        self.close_round(&members, joined, cancel.then_some(&()), None);
         self.list.lock().len == 0
     }
 
@@ -244,7 +245,9 @@ impl Members {
             let (members, cancel) = (list.snapshot(), cancel.or(list.is_cancel_requested.then_some(&())));
             let joined = list.joined;
             drop(list);
-            self.release_round(&members, joined, cancel, deadline);
+            if self.close_round(&members, joined, cancel, deadline) && self.list.lock().len > 0 {
+                members.iter().for_each(|member| self.wait_until_gone(member, deadline));
+            }
             drop(members);
             is_late = has_passed(deadline);
             list = self.list.lock();
@@ -256,8 +259,15 @@ impl Members {
         list.len == 0
     }
 
-    /// Closes `members`, unless it finds that more have joined than the `joined` that they were.
-    fn release_round(&self, members: &[AnyRef], joined: u64, cancel: Option<&dyn Any>, deadline: Option<Instant>) {
+    /// Closes `members`, unless it finds that more have joined than the `joined` that they were. Returns true if
+    /// it did.
+    fn close_round(
+        &self,
+        members: &[AnyRef],
+        joined: u64,
+        cancel: Option<&dyn Any>,
+        deadline: Option<Instant>,
+    ) -> bool {
         // Every member is stopped before any is awaited: one may be blocked until another is.
         self.stop(members, cancel.is_some());
         for pass in 0_u64.. {
@@ -274,13 +284,11 @@ impl Members {
                 std::thread::yield_now();
             }
             if is_cancelling || has_grown || has_passed(deadline) {
-                return;
+                return false;
             }
         }
         members.iter().for_each(|member| close(member, cancel));
-        if self.list.lock().len > 0 {
-            members.iter().for_each(|member| self.wait_until_gone(member, deadline));
-        }
+        true
     }
 
     /// Returns true if any member has been posted since the last pass.

@@ -1,4 +1,4 @@
-use crate::{Capture, Tally, caught, common::*, with};
+use crate::{Capture, Finally, Tally, caught, common::*, with};
 use threadwell::{Error, Pool, Scope};
 
 fn at_most(threads: usize) -> Pool {
@@ -162,6 +162,20 @@ fn objects_that_no_thread_can_serve_are_an_error_not_a_deadlock() {
         outcomes.iter().filter(|end| matches!(end, (Err(Error::NoThreadForScope { maximum: 3 }), 0, 1))).count();
     let served = outcomes.iter().filter(|end| matches!(end, (Ok(true), 1, 1))).count();
     assert!(failed >= 1 && failed + served == 3, "{outcomes:?}");
+}
+
+#[test]
+fn what_a_destructor_submits_and_no_thread_can_serve_is_an_error_too() {
+    static DROPPING: std::sync::Barrier = std::sync::Barrier::new(2);
+    let outcomes = on_every_thread(&at_most(2), |pool| {
+        let younger = std::sync::OnceLock::<threadwell::Work>::new();
+        pool.try_scope(|s| {
+            let finally = Finally(|| _ = (DROPPING.wait(), younger.get().unwrap().submit()));
+            s.work(move |_| _ = &finally).detach();
+            younger.set(s.work(|_| ())).unwrap();
+        })
+    });
+    assert!(outcomes.iter().any(|end| matches!(end, Err(Error::NoThreadForScope { maximum: 2 }))), "{outcomes:?}");
 }
 
 #[test]
