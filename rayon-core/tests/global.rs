@@ -216,7 +216,8 @@ fn a_pool_that_has_grown_before_it_is_counted_keeps_an_index_for_each_thread() {
                 seen.lock().unwrap().insert(thread::current().id());
             });
             let threads = broadcast(|context| (thread::current().id(), context.index(), current_thread_index()));
-            assert!((cores() + 3..cores() + 20).contains(&threads.len()) && threads.len() == current_num_threads());
+            assert!((cores() + 3..cores() + 20).contains(&threads.len()), "{} threads", threads.len());
+            assert_eq!(threads.len(), current_num_threads());
             assert!(threads.iter().enumerate().all(|(at, &(_, first, second))| (first, second) == (at, Some(at))));
             assert!(seen.into_inner().unwrap().iter().all(|id| threads.iter().any(|thread| thread.0 == *id)));
             for_each(0..100, &|_| assert_eq!(threads[current_thread_index().unwrap()].0, thread::current().id()));

@@ -90,9 +90,14 @@ impl RawPool {
         self.mailboxes.lock()[number].own()
     }
 
-    /// How many threads have a number so far.
+    /// How many threads it has so far, with those that are on their way.
     pub fn threads(&self) -> usize {
-        self.mailboxes.lock().len()
+        let numbered = || self.mailboxes.lock().len();
+        // A thread that has been counted either adds its mailbox, or turns out not to start.
+        while self.scheduler.idle.counts().threads > numbered() {
+            thread::yield_now();
+        }
+        numbered()
     }
 
     /// From now on no job starts while this many threads are not parked.
@@ -104,11 +109,6 @@ impl RawPool {
     pub fn stop_growing(&self) -> usize {
         let scheduler = &self.scheduler;
         scheduler.adjust(|counts| counts.max = counts.threads.max(counts.min));
-        // A thread that has been counted either adds its mailbox, or turns out not to start.
-        let counted = || scheduler.idle.counts().threads;
-        while counted() > self.threads() {
-            thread::yield_now();
-        }
         let threads = self.threads();
         scheduler.adjust(|counts| counts.max = threads);
         threads
