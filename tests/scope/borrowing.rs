@@ -1,4 +1,4 @@
-use crate::{Capture, Tally, common::*, with};
+use crate::{Capture, Finally, Tally, common::*, with};
 use threadwell::{Error, Pool, Scope};
 
 #[test]
@@ -48,16 +48,13 @@ fn captures_are_dropped_before_it_returns() {
 
 #[test]
 fn a_destructor_may_submit() {
-    struct Submits<'scope, 'env>(&'scope Scope<'scope, 'env>, &'scope Tally);
-    impl Drop for Submits<'_, '_> {
-        fn drop(&mut self) {
-            let capture = Capture(self.1);
-            self.0.submit(move || capture.capture());
-        }
-    }
     let ran = Tally::default();
     threadwell::scope(|s| {
-        let [first, second] = [(); 2].map(|()| Submits(s, &ran));
+        let submit = || {
+            let capture = Capture(&ran);
+            s.submit(move || capture.capture());
+        };
+        let [first, second] = [submit; 2].map(Finally);
         s.submit(move || drop(first));
         s.work(move |_| _ = &second).detach();
     });
